@@ -1,0 +1,150 @@
+"""The neutral events that every reader emits: a Block enters the window, a Request sends it, a Rewrite replaces it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+# Stands on a line of its own in Output.text wherever something was cut out.
+CUT = "\x00"
+
+OVERHEAD_KINDS = frozenset(
+    {"system_prompt", "tool_definitions", "instructions", "skills", "hook", "injected", "unlogged", "unlogged_history"}
+)
+MODEL_KINDS = frozenset({"reasoning", "message", "tool_call"})
+
+
+@dataclass(slots=True, frozen=True)
+class Shell:
+    command: str
+    cwd: str = ""
+
+
+@dataclass(slots=True, frozen=True)
+class Script:
+    """JavaScript that calls other tools."""
+
+    source: str
+    cwd: str = ""
+
+
+@dataclass(slots=True, frozen=True)
+class Poll:
+    """A request for more output from a command that is still running."""
+
+    handle: str
+
+
+@dataclass(slots=True, frozen=True)
+class ReadFile:
+    path: str
+    start: int = 1
+    limit: int | None = None
+
+
+@dataclass(slots=True, frozen=True)
+class Replace:
+    path: str
+    old: str
+    new: str
+    everywhere: bool = False
+
+
+@dataclass(slots=True, frozen=True)
+class WriteFile:
+    """`content` is None when the log shows that the file changed, but not how."""
+
+    path: str
+    content: str | None
+
+
+@dataclass(slots=True, frozen=True)
+class Patch:
+    text: str
+    cwd: str = ""
+
+
+@dataclass(slots=True, frozen=True)
+class Other:
+    """A tool that touches no file, and what its output is for."""
+
+    purpose: Literal["search", "run", "plan", "delegate", "instructions", "ask"]
+
+
+Intent = Shell | Script | Poll | ReadFile | Replace | WriteFile | Patch | Other
+
+
+@dataclass(slots=True)
+class Output:
+    """What one command printed or one read returned, without the tool's wrapping."""
+
+    text: str = ""
+    exit_code: int | None = None
+    failed: bool = False
+    running: str | None = None  # the handle by which a later Poll gets the rest
+    total_lines: int | None = None  # before any cut
+    start: int | None = None  # of a file read: the number of its first line
+    at_end: bool = False  # of a file read: its last line is the file's last
+    missing: bool = False  # the model got an output, but the log does not hold it
+
+
+@dataclass(slots=True, eq=False)
+class Block:
+    """A piece of the window. The listener may empty `text`, `intents` and `outputs` once it has seen them."""
+
+    kind: str
+    text: str = ""
+    tool: str | None = None
+    call_id: str | None = None
+    intents: tuple[Intent, ...] = ()
+    outputs: tuple[Output, ...] = ()
+    server: str | None = None  # the MCP server that it belongs to
+    agent: str | None = None  # the subagent whose answer it holds
+    extra_tokens: int = 0  # what it holds beside text, such as images
+    opaque: bool = False  # the log hides its content, so only the window's growth can size it
+    shortens: "Block | None" = None  # the block that this stub stands in for
+    # Set by the Thread that it is added to:
+    serial: int = -1
+    line: int | None = None
+    time: float | None = None
+    cwd: str = ""
+    pinned: bool = False
+
+
+@dataclass(slots=True)
+class Usage:
+    input: int  # the whole prompt, cache included
+    cached: int | None = 0
+    output: int = 0
+    written: int = 0  # to the cache, for any lifetime
+    written_1h: int = 0
+    reasoning: int | None = None
+    confirmed: bool = True  # False when `output` may be a placeholder
+
+
+@dataclass(slots=True, eq=False)
+class Request:
+    """A call to the model. Blocks of MODEL_KINDS that follow are its answer. A reader may fill it in later."""
+
+    model: str | None = None
+    usage: Usage | None = None
+    id: str | None = None  # the same in every file that repeats this call
+    kind: Literal["turn", "compaction"] = "turn"
+    inherited: bool = False  # replayed from another session, which paid for it
+    searched_web: bool = False  # the server searched during the call, and counted the results as its input
+    resends_reasoning: bool = True  # False if its output includes reasoning that never enters the window
+    line: int | None = None
+    time: float | None = None
+
+
+Loss = Literal["summary", "cleared", "rewind"]
+
+
+@dataclass(slots=True)
+class Rewrite:
+    """The window is now exactly `blocks`. `loss` is None for routine changes that lose nothing."""
+
+    blocks: list[Block]
+    loss: Loss | None
+    line: int | None
+
+
+Event = Block | Request | Rewrite

@@ -1,0 +1,136 @@
+"""What a reader writes to: a Log of Threads, which pass each event straight on so that no text piles up."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ctxlab.errors import TranscriptError
+from ctxlab.readers.events import Block, Event, Loss, Request, Rewrite, Usage
+
+MAIN = "main"
+MAX_PROBLEMS = 1000
+Record = dict[str, Any]
+Listener = Callable[["Thread", Event], None]
+
+
+@dataclass(eq=False)
+class Thread:
+    """One window: the main conversation, or a subagent's."""
+
+    name: str
+    log: "Log"
+    file: Path
+    description: str | None = None
+    cwd: str = ""
+    limit: int | None = None  # the window's size, where the log states it
+    starts_midway: bool = False
+    totals: Usage | None = None  # over all calls, where the log has no figures for single ones
+    window: list[Block] = field(default_factory=list)  # only appended to; a rewrite makes a new list
+    pinned: list[Block] = field(default_factory=list)  # sent with every request, whatever is rewritten
+    requests: int = 0
+    blocks: int = 0
+
+    def _stamp(self, block: Block) -> None:
+        block.serial, block.line, block.time, block.cwd = self.blocks, self.log.line, self.log.time, self.cwd
+        self.blocks += 1
+
+    def add(self, block: Block) -> Block:
+        self._stamp(block)
+        self.window.append(block)
+        self.log.listener(self, block)
+        return block
+
+    def pin(self, block: Block) -> Block:
+        """Add a block that has been at the head of the window since the first call."""
+        self._stamp(block)
+        block.pinned = True
+        self.pinned.append(block)
+        self.log.listener(self, block)
+        return block
+
+    def repin(self, blocks: list[Block]) -> None:
+        """Change the pinned blocks from here on."""
+        self.pinned = blocks
+        self.rewrite(self.window, None)
+
+    def request(self, request: Request) -> Request:
+        request.line, request.time = self.log.line, self.log.time
+        self.requests += 1
+        self.log.listener(self, request)
+        return request
+
+    def rewrite(self, blocks: Iterable[Block], loss: Loss | None) -> None:
+        self.window = list(blocks)
+        whole = self.pinned + self.window
+        for block in whole:
+            if block.serial < 0:
+                self._stamp(block)
+        self.log.listener(self, Rewrite(whole, loss, self.log.line))
+
+    def shorten(self, texts: dict[str, str]) -> None:
+        """Replace the outputs of these tool calls with stubs."""
+        window = [
+            stub(b, texts[b.call_id]) if b.kind == "tool_output" and b.call_id in texts else b for b in self.window
+        ]
+        if window != self.window or self.starts_midway:  # then the outputs may precede the log
+            self.rewrite(window, "cleared")
+
+
+def stub(block: Block, text: str) -> Block:
+    return Block(block.kind, text, block.tool, block.call_id, server=block.server, shortens=block)
+
+
+@dataclass
+class Problem:
+    file: str
+    line: int | None
+    message: str
+
+
+@dataclass
+class Log:
+    """One session, as far as it has been read. `file`, `line` and `time` say where the reader stands."""
+
+    file: Path
+    listener: Listener
+    shallow: bool = False  # only the opening is wanted: skip subagents and whole-file checks
+    id: str | None = None
+    version: str | None = None
+    line: int | None = None
+    time: float | None = None
+    threads: dict[str, Thread] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+    unknown: Counter[str] = field(default_factory=Counter)
+    spawned: dict[str, int | None] = field(default_factory=dict)  # subagents that the log names, and where
+    unlisted_problems: int = 0
+
+    def thread(self, name: str = MAIN) -> Thread:
+        if name not in self.threads:
+            self.threads[name] = Thread(name, self, self.file)
+        return self.threads[name]
+
+    def problem(self, message: str, line: int | None = None) -> None:
+        if len(self.problems) < MAX_PROBLEMS:
+            self.problems.append(Problem(self.file.name, line, message))
+        else:
+            self.unlisted_problems += 1
+
+    def feed(self, records: Iterable[tuple[int, Record]], handle: Callable[[Record], None]) -> None:
+        """Hand over each record. One of an unexpected shape is reported, and loses nothing else."""
+        for self.line, record in records:
+            try:
+                handle(record)
+            except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
+                self.problem(f"skipped a record of an unexpected shape ({type(error).__name__})", self.line)
+
+    def include(self, file: Path, read: Callable[[], None]) -> None:
+        """Read a companion file, whose failure must not cost the session."""
+        outer, self.file = self.file, file
+        try:
+            read()
+        except TranscriptError as error:
+            self.problem(f"skipped the file: {str(error).removeprefix(f'{file}: ')}")
+        finally:
+            self.file = outer

@@ -1,0 +1,72 @@
+"""What a named tool sets out to do. The agents' tools differ in little but spelling, so one table serves all."""
+
+import re
+import shlex
+from typing import Any
+
+from ctxlab.readers.content import call_text, mcp_server
+from ctxlab.readers.events import Block, Intent, Other, Patch, Poll, ReadFile, Replace, Shell, WriteFile
+from ctxlab.readers.values import count, integer, mapping, mappings, string
+
+# Names are in lower case, without underscores or a version suffix.
+SHELLS = {"bash", "powershell", "shell", "shellcommand", "execcommand", "exec", "terminal", "localshell"}
+SHELLS |= {"container.exec", "runterminalcmd", "runterminalcommand"}
+POLLS = {"writestdin", "wait", "bashoutput", "taskoutput", "process"}
+READS = {"read", "readfile"}
+EDITS = {"edit", "multiedit", "strreplace", "searchreplace", "patch", "applypatch", "editfile", "write", "writefile"}
+EDITS |= {"notebookedit", "editnotebook", "delete", "deletefile"}
+PURPOSES = (
+    (Other("delegate"), re.compile(r"^(task|agent|subagent|workflow|delegatetask|send(message|input))$|agent$|spawn")),
+    (Other("instructions"), re.compile(r"^skill|^toolsearch")),
+    (Other("ask"), re.compile(r"^ask|^clarify|userinput")),
+    (Other("plan"), re.compile(r"todo|plan(mode)?$|^task(create|update|list|get)|^memory$|goal$")),
+    (Other("search"), re.compile(r"search|grep|glob|find|fetch|list|webextract|^ls$")),
+)
+_PATH_KEYS = ("file_path", "path", "targetFile", "target_file", "relativeWorkspacePath", "notebook_path", "filePath")
+_HANDLE_KEYS = ("session_id", "sessionId", "cell_id", "bash_id", "task_id")
+
+
+def plain_name(tool: str) -> str:
+    return re.sub(r"_v\d+$", "", tool).lower().replace("_", "")
+
+
+def _first(arguments: dict[str, Any], *keys: str) -> Any:
+    return next((arguments[key] for key in keys if arguments.get(key) is not None), None)
+
+
+def _edits(path: str, arguments: dict[str, Any]) -> tuple[Intent, ...]:
+    replacements = tuple(
+        Replace(path, old, string(_first(edit, "new_string", "newText")), edit.get("replace_all") is True)
+        for edit in mappings(arguments.get("edits")) or [arguments]
+        if isinstance(old := _first(edit, "old_string", "oldText"), str)
+    )
+    content = _first(arguments, "content", "contents")
+    return replacements or (WriteFile(path, content if isinstance(content, str) else None),)
+
+
+def intents(tool: str, arguments: Any) -> tuple[Intent, ...]:
+    name, fields = plain_name(tool), mapping(arguments)
+    path = string(_first(fields, *_PATH_KEYS))
+    cwd = string(_first(fields, "workdir", "cwd", "working_directory"))
+    if name in SHELLS:
+        command = _first(fields, "cmd", "command")
+        return (Shell(shlex.join(map(string, command)) if isinstance(command, list) else string(command), cwd),)
+    if name in POLLS:
+        return (Poll(str(_first(fields, *_HANDLE_KEYS))),)
+    if name in READS and path:
+        start = integer(_first(fields, "offset", "start_line_one_indexed")) or 1
+        return (ReadFile(path, start, count(fields.get("limit")) or None),)
+    if name in EDITS:
+        patch = string(arguments) or string(_first(fields, "input", "patch"))
+        if patch:
+            return (Patch(patch, cwd),)
+        if path:
+            return _edits(path, fields)
+    if mcp_server(tool):
+        return (Other("search" if PURPOSES[-1][1].search(name.removeprefix("mcp")) else "run"),)
+    return (next((other for other, pattern in PURPOSES if pattern.search(name)), Other("run")),)
+
+
+def call_block(tool: str, call_id: str | None, arguments: Any) -> Block:
+    text = call_text(tool, arguments)
+    return Block("tool_call", text, tool, call_id, intents(tool, arguments), server=mcp_server(tool))

@@ -1,0 +1,88 @@
+"""The steps that a tool call breaks into. Paths are absolute wherever the working directory is known."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Purpose = Literal["search", "run", "plan", "delegate", "instructions", "ask"]
+
+
+@dataclass(slots=True)
+class Read:
+    path: str
+    start: int | None = 1  # None if only the output can tell
+    most: int | None = None  # how many lines it prints at most; None to the end of the file
+    numbered: bool = False
+    to_end: bool = True  # if it prints fewer than `most` lines, it has reached the end of the file
+
+
+@dataclass(slots=True)
+class Echo:
+    """Prints known lines, which mark where the outputs around it part."""
+
+    lines: list[str]
+
+
+@dataclass(slots=True)
+class Run:
+    """Prints an unknown number of lines that are no file's."""
+
+    purpose: Purpose = "run"
+    program: str = ""  # such as "rg" or "git diff"
+
+
+@dataclass(slots=True)
+class Hunk:
+    """Lines as they were and as they became; `marks` has " ", "-" or "+" for each of `lines`."""
+
+    marks: str
+    lines: list[str]
+
+
+@dataclass(slots=True)
+class Edit:
+    path: str
+    how: Literal["patch", "replace", "write", "append", "delete", "restore", "unknown"]
+    hunks: tuple[Hunk, ...] = ()
+    old: str = ""
+    new: str = ""
+    everywhere: bool = False
+    creates: bool = False
+    by_shell: bool = False
+
+
+@dataclass(slots=True)
+class Stage:
+    """Files named to `git add` or `git commit`."""
+
+    paths: list[str]
+
+
+@dataclass(slots=True)
+class Commit:
+    subject: str | None = None
+    quiet: bool = False  # git's own report of it may not reach the log
+    sure: bool = True  # False for a command that only may commit, such as a merge or a script
+    decides_exit: bool = True  # its failure would be the command's
+
+
+Step = Read | Echo | Run | Edit | Stage | Commit
+
+
+@dataclass(slots=True)
+class Command:
+    """One simple command, as a shell's parser found it."""
+
+    words: list[str]
+    stdin: str | None = None
+    stdout: str | None = None  # the file that it is sent to
+    appends: bool = False
+
+
+@dataclass(slots=True)
+class Pipeline:
+    commands: list[Command]
+    guards_rest: bool = True  # only `&&` stands between it and the end
+
+
+# Stands in a word for a part that only the shell could have known.
+UNKNOWN = "\x01"

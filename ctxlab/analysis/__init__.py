@@ -1,0 +1,1 @@
+"""Tables in, frames out: usage, growth, signal, savings, losses, replay and findings."""

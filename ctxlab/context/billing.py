@@ -1,0 +1,108 @@
+"""What each call cost, each label's share of it, and what any run of calls charged for a token."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import NamedTuple
+
+from ctxlab.context.labelling import Labelled
+from ctxlab.context.model import Call, Trace, apportion
+from ctxlab.labels import MEANINGS
+from ctxlab.prices import Overrides, Rates, listing, rates_at
+
+
+class Bill(NamedTuple):
+    fresh: float
+    cache_read: float
+    cache_write: float
+    output: float
+
+
+@dataclass(slots=True)
+class Window:
+    """One call's labels, summing to its input."""
+
+    tiers: tuple[Rates, ...]
+    bill: Bill | None
+    tokens: dict[str, int]
+    costs: dict[str, float]
+    overshoot: int
+    new_rate: float  # dollars for a token sent for the first time
+    old_rate: float  # and for one carried over
+
+
+def cache_writes(call: Call) -> tuple[int, int]:
+    usage = call.request.usage
+    written = min(usage.written, call.input - call.cached) if usage else 0
+    return written, min(usage.written_1h, written) if usage else 0
+
+
+def _bill(call: Call, rates: Rates) -> Bill:
+    written, hour = cache_writes(call)
+    return Bill(
+        (call.input - call.cached - written) * rates.input / 1e6,
+        call.cached * rates.cache_read / 1e6,
+        ((written - hour) * rates.cache_write + hour * rates.cache_write_1h) / 1e6,
+        call.output * rates.output / 1e6,
+    )
+
+
+def _window(call: Call, tiers: tuple[Rates, ...], tokens: dict[str, int], new: dict[str, int], before: int) -> Window:
+    """`before` is the previous call's unattributed tokens."""
+    total = sum(tokens.values())
+    shrink = min(call.input / total, 1.0) if total else 1.0
+    if total > call.input:
+        tokens = dict(zip(tokens, apportion(call.input, [*tokens.values()]), strict=True))
+    elif total < call.input:
+        tokens["unattributed"], new["unattributed"] = call.input - total, max(call.input - total - before, 0)
+    overshoot = max(total - call.input, 0)
+    if not tiers:
+        return Window(tiers, None, tokens, {}, overshoot, 0, 0)
+    # The cache holds a prefix, so it covers the tokens carried over before any new ones.
+    bill = _bill(call, rates_at(tiers, call.input))
+    fresh = {label: min(count * shrink, tokens.get(label, 0)) for label, count in new.items()}
+    added = sum(fresh.values())
+    carried, uncached = call.input - added, call.input - call.cached
+    hit = bill.cache_read / call.cached if call.cached else 0.0
+    miss = (bill.fresh + bill.cache_write) / uncached if uncached else 0.0
+    old_hits = min(call.cached, carried)
+    old_rate = (old_hits * hit + (carried - old_hits) * miss) / carried if carried >= 1 else miss
+    new_rate = ((call.cached - old_hits) * hit + (added - call.cached + old_hits) * miss) / added if added else miss
+    costs = {label: count * old_rate + fresh.get(label, 0) * (new_rate - old_rate) for label, count in tokens.items()}
+    return Window(tiers, bill, tokens, costs, overshoot, new_rate * shrink, old_rate * shrink)
+
+
+class Ledger:
+    def __init__(self, trace: Trace, labelled: Labelled, overrides: Overrides) -> None:
+        changes: list[dict[str, int]] = [defaultdict(int) for _ in range(len(trace.calls) + 1)]
+        new: list[dict[str, int]] = [defaultdict(int) for _ in trace.calls]
+        for (item, label, first, last), tokens in labelled.runs.items():
+            changes[first][label] += tokens
+            changes[last + 1][label] -= tokens
+            if first == item.first:
+                new[first][label] += tokens
+        held, unattributed = dict.fromkeys(MEANINGS, 0), 0
+        self.windows: list[Window] = []
+        for call, change, entering in zip(trace.calls, changes, new, strict=False):
+            for label, tokens in change.items():
+                held[label] += tokens
+            tiers = listing(call.request.model, call.request.time, overrides).tiers
+            self.windows.append(_window(call, tiers, {k: n for k, n in held.items() if n}, entering, unattributed))
+            unattributed = self.windows[-1].tokens.get("unattributed", 0)
+        self._rates = [0.0, *accumulate(window.old_rate for window in self.windows)]
+        self._unpriced = [0, *accumulate(window.bill is None for window in self.windows)]
+        self._turn_calls = [0, *accumulate(call.request.kind == "turn" for call in trace.calls)]
+
+    def turn_calls(self, first: int, last: int) -> int:
+        return self._turn_calls[last + 1] - self._turn_calls[first]
+
+    def rate(self, first: int, last: int, is_new: bool) -> float | None:
+        """Dollars to carry one token through these calls."""
+        if self._unpriced[last + 1] > self._unpriced[first]:
+            return None
+        entry = self.windows[first].new_rate - self.windows[first].old_rate if is_new else 0.0
+        return self._rates[last + 1] - self._rates[first] + entry
+
+    def cost(self, calls: list[Call]) -> float | None:
+        bills = [self.windows[call.index].bill for call in calls]
+        return None if None in bills else sum(sum(bill) for bill in bills if bill)

@@ -1,0 +1,142 @@
+"""From a source to its tables: read, size, reconcile, divide, label."""
+
+import gc
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ctxlab.actions.repository import Repository, git_folder, named_repository
+from ctxlab.context import roles
+from ctxlab.context.episodes import find_episodes, own_calls
+from ctxlab.context.headline import main_model, session_row, thread_row
+from ctxlab.context.labelling import find_passages
+from ctxlab.context.model import Trace
+from ctxlab.context.real_commits import match_commits
+from ctxlab.context.recorder import Recorder
+from ctxlab.context.rows import Row, ThreadRows
+from ctxlab.context.sizes import Scale, fit_scales, size_items
+from ctxlab.context.windows import fill_windows
+from ctxlab.errors import EmptySessionError
+from ctxlab.options import Options
+from ctxlab.prices import Rates
+from ctxlab.privacy import masked
+from ctxlab.readers import registry
+from ctxlab.readers.formats import Source
+from ctxlab.readers.log import MAIN, Log
+from ctxlab.schema import TABLES, Tables
+
+WHOLE_SESSION = ("sessions", "threads", "prices", "problems")
+MASKED = {
+    "sessions": ["first_prompt"],
+    "threads": ["description"],
+    "turns": ["prompt"],
+    "items": ["title", "preview"],
+    "commits": ["subject"],
+}
+
+
+@dataclass
+class Built:
+    tables: Tables
+    request_ids: list[str] = field(default_factory=list)  # by which a history finds the calls that files repeat
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A build makes millions of objects that all live to its end; scanning them would take a third of its time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+def _doubts(log: Log, traces: list[Trace]) -> list[Row]:
+    """What was skipped, and what the log is known to lack."""
+    messages = [f"passed over {n:,} of an unknown type of record: {kind[:60]}" for kind, n in log.unknown.items()]
+    if log.unlisted_problems:
+        messages.append(f"{log.unlisted_problems:,} more problems are not listed")
+    if absent := log.spawned.keys() - log.threads.keys():
+        messages.append(f"found no transcript for {len(absent)} of the subagents, so their cost is unknown")
+    if traces[0].thread.starts_midway:
+        messages.append("the log begins mid-conversation, so its overhead includes earlier history")
+    summaries = sum(loss.kind == "summary" for trace in traces for loss in trace.losses)
+    if (unbilled := summaries - sum(call.request.kind == "compaction" for trace in traces for call in trace.calls)) > 0:
+        messages.append(f"{unbilled} of the summarising calls had no usage logged, so their cost is unknown")
+    listed = [(problem.line, problem.message, problem.file) for problem in log.problems]
+    return listed + [(None, message, log.file.name) for message in messages]
+
+
+def _number(traces: list[Trace], scales: dict[str | None, Scale]) -> None:
+    items = episodes = losses = passages = 0
+    for trace in traces:
+        # An item that no own call saw matters only if this session made it, and then not if it was superseded overhead.
+        trace.items = [i for i in trace.items if i.first <= i.last or (i.turn and (i.remains or not i.block.pinned))]
+        for items, item in enumerate(trace.items, items + 1):  # noqa: B020
+            item.number = items
+        for episodes, episode in enumerate(trace.episodes, episodes + 1):  # noqa: B020
+            episode.number = episodes
+        for losses, loss in enumerate(trace.losses, losses + 1):  # noqa: B020
+            loss.number = losses
+        passages = find_passages(trace, scales[main_model(trace)].slope, passages)
+
+
+def _rows(
+    agent: str, log: Log, traces: list[Trace], scales: dict[str | None, Scale], options: Options
+) -> dict[str, list[Row]]:
+    rows: dict[str, list[Row]] = defaultdict(list)
+    prices: dict[tuple[Rates, ...], int] = {}
+    threads = []
+    for trace in traces:
+        threads.append(ThreadRows(trace, len(rows["calls"]) + 1, options.prices, prices))
+        for name in TABLES:
+            if name not in WHOLE_SESSION:
+                rows[name] += getattr(threads[-1], name)()
+        rows["threads"].append(thread_row(trace, traces[0], log, scales[main_model(trace)]))
+    rows["prices"] = [(number, *rates) for tiers, number in prices.items() for rates in tiers]
+    rows["problems"] = _doubts(log, traces)
+    rows["sessions"] = [session_row(agent, log, threads, len(rows["problems"]))]
+    return rows
+
+
+def _build(source: Source, options: Options, repository: Repository | None) -> Built:
+    log = Log(source.path, recorder := Recorder(repository))
+    registry.read(source, log)
+    log.file = source.path
+    traces = sorted((trace for trace in recorder.finish() if trace.calls), key=lambda trace: trace.thread.name != MAIN)
+    scales = fit_scales(traces)
+    for trace in traces:
+        for call in trace.calls:
+            call.request.inherited |= call.request.id in options.counted_elsewhere
+        size_items(trace, scales)
+        fill_windows(trace)
+        own_calls(trace)
+    traces = [trace for trace in traces if trace.calls]
+    if not traces or (traces[0].thread.name != MAIN and not options.counted_elsewhere):
+        cause = f" ({log.problems[0].message})" if log.problems else ""
+        raise EmptySessionError(f"{source.path}: holds no call to a model{cause}")
+    if repository is None and git_folder(root := traces[0].workspace.root):
+        repository = Repository(Path(root), named=False)
+    match_commits(traces, repository)
+    for trace in traces:
+        find_episodes(trace)
+        real = repository is not None and any(commit.changes for call in trace.calls for commit in call.commits)
+        prefix = repository.prefix if repository and real else ""
+        roles.assign_roles(trace, roles.Overrides(options.supporting, options.unrelated), prefix)
+    _number(traces, scales)
+    rows = _rows(registry.FORMATS[source.format].agent, log, traces, scales, options)
+    session_id = options.session_id or registry.session_id(source, log)
+    tables = {name: table.frame(session_id, rows[name]) for name, table in TABLES.items()}
+    for name, columns in MASKED.items():
+        tables[name] = tables[name].with_columns(map(masked, columns))
+    return Built(tables, [call.request.id for trace in traces for call in trace.calls if call.request.id])
+
+
+def build(source: Source, options: Options) -> Built:
+    with ExitStack() as stack:
+        stack.enter_context(_collector_paused())
+        return _build(source, options, stack.enter_context(named_repository(options.repo)) if options.repo else None)

@@ -1,0 +1,285 @@
+"""Apply each tool call's steps, once its output is in, to what is known of the files."""
+
+import re
+import zlib
+from dataclasses import dataclass, replace
+
+from ctxlab.actions.commands import Task, tasks_of
+from ctxlab.actions.commits import Made, announced, logged_hashes, unannounced
+from ctxlab.actions.paths import is_spilled_output, relative, resolve
+from ctxlab.actions.repository import Repository
+from ctxlab.actions.splitting import Piece, split_output
+from ctxlab.actions.steps import Commit, Echo, Edit, Read, Run, Stage, Step
+from ctxlab.context.lines import Change, File, Line, split_lines
+from ctxlab.context.model import Call, CommitMade, EditMade, Item, Part, Trace
+from ctxlab.context.traces import stack_trace
+from ctxlab.readers.events import Output
+from ctxlab.tokens import count_tokens
+
+PURPOSE_LABELS = {
+    "search": "search",
+    "run": "diagnostic",
+    "plan": "narration",
+    "delegate": "narration",
+    "instructions": "overhead",
+    "ask": "task",
+}
+TITLE_LENGTH = 300
+REPEATED_FRAMES = 3
+_PATCH_FAILED = re.compile(r"verification failed|Failed to (find|apply)|Invalid (patch|context)", re.IGNORECASE)
+_LINE_COUNT = re.compile(r"^ *(\d{1,9}) (\S+)$", re.MULTILINE)
+
+
+@dataclass(slots=True, eq=False)
+class Process:
+    """A task that has been issued. Its output may come in several results."""
+
+    steps: list[Step]
+    item: Item
+    started: bool = False  # its edits are applied
+    printed: bool = False
+    committed: bool = False
+    output: str = ""  # so far, if it may commit
+
+
+def action_of(steps: list[Step]) -> str:
+    kinds = {type(step) for step in steps if not isinstance(step, Commit) or step.sure}
+    for kind, name in ((Commit, "commit"), (Edit, "edit"), (Read, "read")):
+        if kind in kinds:
+            return name
+    purposes = {step.purpose for step in steps if isinstance(step, Run)}
+    return purposes.pop() if len(purposes) == 1 else "run"
+
+
+def _joined(outputs: list[Output]) -> Output:
+    text = "".join(o.text if o.text.endswith("\n") or not o.text else f"{o.text}\n" for o in outputs)
+    running = next((output.running for output in outputs if output.running), None)
+    return replace(outputs[-1], text=text, running=running, total_lines=None)
+
+
+class Effects:
+    def __init__(self, trace: Trace, repository: Repository | None) -> None:
+        self.trace, self.workspace, self.repository = trace, trace.workspace, repository
+        self.issued: dict[str | None, tuple[Item, list[Task]]] = {}
+        self.running: dict[str, Process] = {}
+        self.unsettled: Process | None = None  # the last commit command whose end the log has not shown
+        self.hashes: set[str] = set()
+        self.unnamed: list[CommitMade] = []
+        self.uncommitted: dict[File, list[Line]] = {}
+        self.outputs: dict[tuple[str, int], Item] = {}
+
+    @property
+    def now(self) -> int:
+        return len(self.trace.calls) - 1
+
+    def issue(self, item: Item) -> None:
+        block = item.block
+        tasks = tasks_of(block.intents, block.cwd, block.tool)
+        steps = [step for task in tasks for step in task.steps]
+        paths = [step.path for step in steps if isinstance(step, Read | Edit) and not is_spilled_output(step.path)]
+        if (call := item.issuer) is not None:
+            call.touched += map(self.workspace.file, paths)
+            call.searches |= any(isinstance(step, Run) and step.purpose == "search" for step in steps)
+        polled = [self.running[task.polls].item.title for task in tasks if task.polls in self.running]
+        names = ", ".join(dict.fromkeys(relative(path, self.workspace.root) for path in paths))
+        title = "; ".join(task.title for task in tasks if task.title) or "; ".join(polled) or names
+        item.title = " ".join(
+            (title or item.preview.partition("\n")[2])[:TITLE_LENGTH].strip().replace("\n", "; ").split()
+        )
+        item.action = action_of(steps)
+        self.issued[block.call_id] = item, tasks
+
+    def complete(self, item: Item) -> None:
+        block = item.block
+        issuer, tasks = self.issued.pop(block.call_id, (item, []))
+        item.title, item.action, item.issuer = issuer.title, issuer.action, issuer.issuer
+        block.tool, block.server = issuer.block.tool, issuer.block.server
+        processes = [self._process(task, issuer) for task in tasks] or [Process([], issuer)]
+        outputs = list(block.outputs) or [Output()]
+        if len(outputs) != len(processes) and len(processes) > 1:  # a script need not print one thing for each
+            printing = [process for process in processes if not all(isinstance(s, Edit) for s in process.steps)]
+            printed = [output for output in outputs if output.text != "{}"]
+            if len(printing) == len(printed) and not outputs[-1].failed:
+                outputs = [printed.pop(0) if process in printing else Output() for process in processes]
+            else:
+                processes = [Process([step for process in processes for step in process.steps], issuer)]
+        if len(outputs) != len(processes):
+            outputs = [_joined(outputs)]
+        for process, output in zip(processes, outputs, strict=True):
+            self._settle(process, output, item)
+        if len(item.parts) > 1:
+            for part in item.parts:
+                part.weight = part.weight or count_tokens("\n".join([line.text for line in part.lines])) + len(
+                    part.lines
+                )
+        if not item.parts:
+            failed = item.action == "edit" and any(output.failed for output in outputs)
+            default = "narration" if item.action == "edit" else PURPOSE_LABELS.get(item.action or "", "diagnostic")
+            item.parts.append(Part("abandoned" if failed else default, 1))
+        if item.action in ("search", "run"):
+            self._compare(item, outputs)
+
+    def _process(self, task: Task, item: Item) -> Process:
+        if task.polls is None:
+            return Process(task.steps, item)
+        return self.running.get(task.polls) or self.unsettled or Process([Commit(sure=False), Run()], item)
+
+    def _compare(self, item: Item, outputs: list[Output]) -> None:
+        text = "".join(output.text for output in outputs)
+        item.trace_lines, frames = stack_trace(text) if item.action == "run" else (0, 0)
+        if text.strip():
+            key = ("", frames) if item.trace_lines >= REPEATED_FRAMES else (item.title, zlib.crc32(text.encode()))
+            item.same_as, self.outputs[key] = self.outputs.get(key), item
+
+    def _settle(self, process: Process, output: Output, item: Item) -> None:
+        steps = process.steps
+        if output.running:
+            self.running[output.running] = process
+        printing = [step for step in steps if isinstance(step, Read | Echo | Run)]
+        if output.missing:
+            pieces = [piece for step in printing if isinstance(step, Read) for piece in self._supplied(step, item)]
+        elif process.printed or output.failed or (output.exit_code and len(steps) == 1 and output.text.count("\n") < 4):
+            rest = next((step for step in reversed(printing) if isinstance(step, Run)), Run())
+            pieces = [Piece(rest, [output.text])] if printing and output.text else []
+        else:
+            pieces = split_output(printing, output.text, output.total_lines, self.workspace) if printing else []
+        process.printed = process.printed or bool(output.text.strip())
+        for step in [] if process.started else steps:
+            if isinstance(step, Edit):
+                self._edit(step, process, output)
+            elif isinstance(step, Stage) and process.item.issuer:
+                process.item.issuer.staged += step.paths
+            elif isinstance(step, Read):
+                for piece in pieces:
+                    if piece.step is step:
+                        self._deliver(piece, output, item)
+                pieces = [piece for piece in pieces if piece.step is not step]
+        for piece in pieces:
+            self._deliver(piece, output, item)
+        process.started = True
+        self._commits(process, output, item)
+
+    def _supplied(self, step: Read, item: Item) -> list[Piece]:
+        """The lines of a read that the log does not hold, from the edits so far or else from the repository."""
+        if is_spilled_output(step.path):
+            return []
+        file = self.workspace.file(step.path)
+        if file.length is None and self.repository and (text := self.repository.file(file.path, item.block.time)):
+            file.read(1, split_lines(text), True, self.now)
+        if file.length is None or None in file.slots:
+            if item.issuer:
+                item.issuer.blind = True
+            return []
+        lines = [line.text for line in file.slots if line][(step.start or 1) - 1 :][: step.most]
+        item.raw_tokens += count_tokens("\n".join(lines))
+        item.guessed, item.block.opaque = True, False
+        return [Piece(step, lines, step.start or 1, guessed=True, whole=False)] if lines else []
+
+    def _deliver(self, piece: Piece, output: Output, item: Item) -> None:
+        step = piece.step
+        if isinstance(step, Echo):
+            return
+        if isinstance(step, Read) and not is_spilled_output(step.path):
+            file = self.workspace.file(step.path)
+            short = step.to_end and (step.most is None or len(piece.lines) < step.most) and not output.running
+            at_end = piece.whole and not piece.guessed and (output.at_end or short)
+            lines, start = file.read(output.start or piece.start, piece.lines, at_end, self.now)
+            hold(item, Part("unrelated", 0, file, lines, True, start, piece.guessed))
+            return
+        text = "\n".join(piece.lines)
+        label = PURPOSE_LABELS[step.purpose] if isinstance(step, Run) else "diagnostic"
+        item.parts.append(Part(label, item.raw_tokens if len(text) + 1 >= len(output.text) else count_tokens(text)))
+        if isinstance(step, Run) and step.program == "wc":
+            for length, name in _LINE_COUNT.findall(text):
+                if file_known := self.workspace.known(resolve(name, item.block.cwd)):
+                    file_known.length = file_known.length or int(length)
+
+    def _edit(self, step: Edit, process: Process, output: Output) -> None:
+        call, alone = process.item.issuer, all(isinstance(other, Edit) for other in process.steps)
+        failed = output.failed or bool(output.exit_code and alone) or (step.how == "patch" and _failed_patch(output))
+        if step.how == "restore":
+            inside = [
+                f for f in self.uncommitted if f"{f.path}/".startswith(f"{resolve(step.path, self.workspace.root)}/")
+            ]
+            files = [] if failed else inside
+        elif step.how == "delete" and step.by_shell and not self.workspace.file(step.path).lines:
+            files = []  # most likely a build product
+        else:
+            files = [self.workspace.file(step.path)]
+        for file in files:
+            change = None if failed else self._change(step, file)
+            if failed and not step.by_shell:
+                process.item.parts.append(Part("abandoned", 1))
+            elif change and change.shown:
+                hold(
+                    process.item,
+                    Part("narration", sum(len(line.text) + 2 for line in change.shown), file, change.shown),
+                )
+            if not failed and step.how != "restore":
+                self.uncommitted.setdefault(file, []).extend(change.added if change else ())
+            if call is not None and not (failed and step.by_shell):
+                creates = step.creates or (
+                    step.how == "write" and bool(change and len(change.added) == len(file.lines))
+                )
+                call.edits.append(
+                    EditMade(process.item, file, step.how, change, creates, "failed" if failed else "kept")
+                )
+
+    def _change(self, step: Edit, file: File) -> Change | None:
+        if step.how == "patch":
+            return file.patch(step.hunks, self.now)
+        if step.how == "replace":
+            return file.replace(step.old, step.new, step.everywhere, self.now)
+        if step.how in ("write", "append"):
+            return (file.write if step.how == "write" else file.append)(step.new, self.now)
+        gone = {"delete": file.lines, "restore": self.uncommitted.get(file, [])}.get(step.how, [])
+        file.forget(gone, self.now)
+        return None
+
+    def _commits(self, process: Process, output: Output, item: Item) -> None:
+        commits = [step for step in process.steps if isinstance(step, Commit)]
+        programs = {step.program for step in process.steps if isinstance(step, Run)}
+        if commits and item.issuer is not None:
+            sure = [commit for commit in commits if commit.sure]
+            process.output = process.output[-20_000:] + output.text
+            made = announced(output.text)
+            if output.missing:
+                made = [Made(None, commit.subject) for commit in sure]
+            elif not (made or process.committed or output.running):
+                whole = replace(output, text=process.output)
+                made = [m for commit in sure if (m := unannounced(commit, whole, "git status" in programs))]
+            for commit in made:
+                self._record(commit, process, item, item.issuer, output.missing)
+            process.committed = process.committed or bool(made)
+            if sure:
+                self.unsettled = None if process.committed or output.exit_code is not None else process
+        if self.unnamed and programs & {"git log", "git show"}:
+            logged = logged_hashes(output.text)
+            for unnamed in self.unnamed:
+                if (sha := logged.get(unnamed.subject or "")) and sha[:7] not in self.hashes:
+                    unnamed.sha = sha
+                    self.hashes.add(sha[:7])
+            self.unnamed = [commit for commit in self.unnamed[-20:] if commit.sha is None]
+
+    def _record(self, made: Made, process: Process, item: Item, call: Call, doubted: bool) -> None:
+        if made.sha and made.sha[:7] in self.hashes:
+            return
+        commit = CommitMade(made.sha, made.subject, process.item.block.time, item.block.time, item.block.line, doubted)
+        call.commits.append(commit)
+        self.uncommitted.clear()
+        # An amended commit's hash is gone, so only the newest commit with a subject may be named by it.
+        self.unnamed = [earlier for earlier in self.unnamed if earlier.subject != made.subject]
+        if made.sha:
+            self.hashes.add(made.sha[:7])
+        else:
+            self.unnamed.append(commit)
+
+
+def _failed_patch(output: Output) -> bool:
+    return bool(_PATCH_FAILED.search(output.text[:300]))
+
+
+def hold(item: Item, part: Part) -> None:
+    item.parts.append(part)
+    for line in part.lines:
+        line.holders.append(part)

@@ -1,0 +1,109 @@
+"""Evidence that a file which was read, and not changed, was needed for an episode's edits."""
+
+import posixpath
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+from ctxlab.context.lines import File
+from ctxlab.context.model import Part, Role
+
+_WORD = re.compile(r"[A-Za-z_]\w{3,}")
+_DEFINITION = re.compile(
+    r"\n[ \t]*(?:(?:export|default|pub(?:\(\w+\))?|async|public|private|protected|static|abstract|final) )*"
+    r"(?:(?:def|defp|defmodule|class|function|fn|struct|enum|trait|interface|type|func(?: \([^)\n]*\))?) +(\w{4,})"
+    r"|([A-Z][A-Z0-9]*_[A-Z0-9_]+)\b[^=\n]{0,30}= |(\w{6,})\([^()\n]*\): [^=\n]+\{)"
+    r"|\n(?:export |pub )?(?:const|var|let|static) (\w{4,})"
+)
+_IMPORT = re.compile(
+    r"""\n[ \t]*(?:from ([\w.]+) import|import ([\w.]+)|(?:pub )?(?:use|alias) ([\w:.]+))"""
+    r"""|(?:from|import|require\(|#include) ?["']([^"'\n]+)["']"""
+)
+_TEST = re.compile(r"^test_|_test$|[._]spec$|\.test$|Tests?$")
+_FILE_NAME = re.compile(r"[\w-]+(?:\.[\w-]+)+")
+_GENERIC_STEMS = {"index", "mod", "__init__", "main", "lib"}
+LONG_LINE = 25
+COPIED_LINES = 3
+MAX_DEFINERS = 2  # a name that more files define points to none of them
+
+
+def stem(file: File) -> str:
+    folder, name = posixpath.split(file.name)
+    base = posixpath.splitext(name)[0]
+    return posixpath.basename(folder) or base if base in _GENERIC_STEMS else base
+
+
+def _distinctive(name: str) -> bool:
+    """A compound such as snake_case or camelCase, or a long word."""
+    return "_" in name.strip("_") or name[1:] != name[1:].lower() or len(name) >= 10
+
+
+@dataclass(slots=True)
+class Names:
+    defined: set[str] = field(default_factory=set)
+    imported: set[str] = field(default_factory=set)
+
+
+class Index:
+    """The names in each part's lines, found once however many episodes ask."""
+
+    def __init__(self) -> None:
+        self.parts: dict[Part, Names] = {}
+
+    def names(self, parts: list[Part]) -> Names:
+        names = Names()
+        for part in parts:
+            if part not in self.parts:
+                text = "\n" + "\n".join([line.text for line in part.lines])
+                modules = ("".join(groups) for groups in _IMPORT.findall(text[:6000]))
+                imported = {word for module in modules for word in re.findall(r"[\w-]+", module)[-2:]}
+                self.parts[part] = Names({"".join(groups) for groups in _DEFINITION.findall(text)}, imported)
+            names.defined |= self.parts[part].defined
+            names.imported |= self.parts[part].imported
+        return names
+
+
+class Case:
+    """What an episode changed and said, against which each other file is weighed."""
+
+    def __init__(
+        self, index: Index, held: dict[File, list[Part]], direct: list[File], edited: str, asked: str, said: str
+    ) -> None:
+        self.held, self.direct = held, direct
+        self.names = {file: index.names(parts) for file, parts in held.items()}
+        self.used = set(_WORD.findall(edited))
+        self.called = set(re.findall(r"(\w{4,})[({]", edited)) | set(re.findall(r"import .*?(\w+)\W*\n", edited))
+        self.own = set().union(*(self.names[file].defined for file in direct if file in held))
+        self.definers = Counter(name for names in self.names.values() for name in names.defined & self.used)
+        self.asked, self.said, self.written = (set(_FILE_NAME.findall(text)) for text in (asked, said, edited))
+        self.edited_lines = {key for line in edited.split("\n") if len(key := line.strip()) >= LONG_LINE}
+
+    def _shared_names(self, file: File) -> list[str]:
+        shared = self.names[file].defined & self.used - self.own
+        return sorted(n for n in shared if self.definers[n] <= MAX_DEFINERS and (_distinctive(n) or n in self.called))
+
+    def support(self, file: File, read_now: bool) -> Role | None:
+        """The strongest evidence for the file. One left over from an earlier episode needs the strongest kind."""
+        if names := self._shared_names(file):
+            return Role("supporting", "defines names that the edits use", f"defines {', '.join(names[:4])}")
+        if not read_now:
+            return None
+        name, module = posixpath.basename(file.name), stem(file)
+        for changed in self.direct:
+            if _TEST.sub("", module) == _TEST.sub("", stem(changed)) and module != stem(changed):
+                return Role("supporting", "test and subject", f"pairs with {changed.name}")
+            if changed in self.held and module in self.names[changed].imported:
+                return Role("supporting", "imported by a changed file", f"imported by {changed.name}")
+            if stem(changed) in self.names[file].imported:
+                return Role("supporting", "imports a changed file", f"imports {changed.name}")
+        copied = self.edited_lines.intersection(line.key for part in self.held[file] for line in part.lines)
+        if len(copied) >= COPIED_LINES:
+            return Role("supporting", "a model for the edits", f"shares {len(copied)} lines with the edits")
+        for mentions, where in (
+            (self.asked, "by the user"),
+            (self.written, "in the edits"),
+            (self.said, "by the agent"),
+        ):
+            if name in mentions:
+                return Role("supporting", f"named {where}", f"named {where}")
+        return None

@@ -1,0 +1,162 @@
+"""Give every token of every item a label, for each run of calls over which that label holds."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from ctxlab.actions.paths import is_instructions
+from ctxlab.context.lines import File, Line
+from ctxlab.context.model import Episode, Item, Part, Passage, Trace, apportion
+from ctxlab.tokens import count_tokens
+
+MAX_PASSAGE_LINES = 40  # so that a replay can cut an output part of the way through
+
+
+@dataclass
+class Delivery:
+    """What one read brought, measured against the copies before it."""
+
+    item: Item
+    part: Part
+    tokens: int = 0
+    duplicate_lines: int = 0
+    rediscovered_lines: int = 0
+    rediscovered_after: int | None = None
+
+
+@dataclass
+class Labelled:
+    runs: dict[tuple[Item, str, int, int], int] = field(default_factory=lambda: defaultdict(int))
+    holdings: list[tuple[Item, Part, Passage, int]] = field(default_factory=list)
+    deliveries: list[Delivery] = field(default_factory=list)
+
+
+def find_passages(trace: Trace, slope: float, number: int) -> int:
+    """Group each file's lines into passages, numbered on from `number`. Returns the last number used."""
+    for file in trace.workspace.files.values():
+        groups: dict[tuple[object, ...], list[Line]] = defaultdict(list)
+        for line in file.lines:
+            groups[line.died, *line.holders].append(line)
+        for lines in groups.values():
+            for start in range(0, len(lines) if lines[0].holders else 0, MAX_PASSAGE_LINES):
+                some = lines[start : start + MAX_PASSAGE_LINES]
+                bare = round(slope * count_tokens("\n".join([line.text for line in some]) + "\n"))
+                number += 1
+                passage = Passage(number, len(some), bare, some[0].died)
+                for part in some[0].holders:
+                    part.passages.append(passage)
+    return number
+
+
+def _episodes_of(trace: Trace, item: Item) -> Iterator[tuple[Episode, int, int]]:
+    """Each episode in which the item was sent, with its first and last call there."""
+    at = item.first
+    while at <= item.last:
+        episode = trace.calls[at].episode
+        assert episode is not None
+        end = min(episode.calls[-1].index, item.last)
+        yield episode, at, end
+        at = end + 1
+
+
+def _own_until(trace: Trace, item: Item) -> int:
+    """The last call for which the item is current. A prompt belongs to every episode that its turn reaches into."""
+    if item.episode is None:
+        return -1
+    last = item.episode.calls[-1]
+    while item.block.kind == "prompt" and not item.copy and last.index + 1 < len(trace.calls):
+        following = trace.calls[last.index + 1]
+        if following.turn != item.turn or following.episode is None:
+            break
+        last = following.episode.calls[-1]
+    return last.index
+
+
+def _label_text(trace: Trace, item: Item, label: str, tokens: int, out: Labelled) -> None:
+    until = item.last if label in ("overhead", "summary") else min(_own_until(trace, item), item.last)
+    if item.first <= until:
+        out.runs[item, label, item.first, until] += tokens
+    if max(until + 1, item.first) <= item.last:
+        out.runs[item, "previous_episode", max(until + 1, item.first), item.last] += tokens
+
+
+def _label_lines(trace: Trace, item: Item, part: Part, file: File, tokens: int, out: Labelled) -> None:
+    shares = apportion(tokens, [passage.bare_tokens + passage.lines for passage in part.passages])
+    copies = list(zip(part.passages, shares, strict=True))
+    out.holdings += [(item, part, passage, share) for passage, share in copies]
+    stale: int | None = None  # where a run of episodes that do not concern the file began
+    for episode, first, last in _episodes_of(trace, item):
+        role = episode.roles.get(file)
+        if role is None and not is_instructions(file.name) and episode is not item.episode:
+            stale = first if stale is None else stale
+            continue
+        if stale is not None:
+            out.runs[item, "previous_episode", stale, first - 1] += tokens
+            stale = None
+        if is_instructions(file.name) and part.by_read and (role is None or role.reason == "instructions"):
+            out.runs[item, "overhead", first, last] += tokens
+        elif role is None:
+            out.runs[item, "narration" if episode is item.episode else "previous_episode", first, last] += tokens
+        elif role.role == "abandoned" and not part.by_read and episode is item.episode:
+            out.runs[item, "abandoned", first, last] += tokens
+        else:
+            label = "unrelated" if role.role == "abandoned" else role.role
+            _label_copies(item, copies, label, episode, first, last, out)
+    if stale is not None:
+        out.runs[item, "previous_episode", stale, item.last] += tokens
+    if item.episode is not None and file in item.episode.roles:  # also if it was never sent
+        _note_standing(item.episode, file, part)
+    for episode, _, _ in _episodes_of(trace, item):
+        if episode is not item.episode and file in episode.roles:
+            _note_standing(episode, file, part)
+
+
+def _note_standing(episode: Episode, file: File, part: Part) -> None:
+    end = episode.calls[-1].index
+    episode.standing.setdefault(file, set()).update(p for p in part.passages if p.died is None or p.died > end)
+
+
+def _label_copies(
+    item: Item, copies: list[tuple[Passage, int]], label: str, episode: Episode, first: int, last: int, out: Labelled
+) -> None:
+    """The oldest copy in the window has the file's label, until an edit replaces the lines."""
+    began = episode.calls[0].index
+    for passage, tokens in copies:
+        alive = last if passage.died is None else min(passage.died, last)
+        if alive < last:
+            dead = "abandoned" if alive >= began else "previous_episode"
+            out.runs[item, dead, max(alive + 1, first), last] += tokens
+        doubled = min(passage.held_until, alive)
+        if first <= doubled:
+            out.runs[item, "duplicate", first, doubled] += tokens
+        if max(doubled + 1, first) <= alive:
+            out.runs[item, label, max(doubled + 1, first), alive] += tokens
+
+
+def _delivery(item: Item, part: Part, tokens: int) -> Delivery:
+    delivery = Delivery(item, part, tokens)
+    for passage in part.passages:
+        delivery.duplicate_lines += passage.lines * (passage.read_in is item.episode)
+        if passage.lost_to and passage.lost_to.before <= item.first and passage.held_until < item.first and item.issuer:
+            delivery.rediscovered_lines += passage.lines
+            delivery.rediscovered_after = passage.lost_to.number
+        passage.read_in = item.episode
+    return delivery
+
+
+def label_items(trace: Trace) -> Labelled:
+    out = Labelled()
+    for item in trace.items:
+        for part, tokens in zip(item.parts, apportion(item.tokens, [p.weight for p in item.parts]), strict=True):
+            if part.file is None or not part.passages:
+                _label_text(trace, item, part.label, tokens, out)
+                continue
+            _label_lines(trace, item, part, part.file, tokens, out)
+            if part.by_read and item.episode is not None:
+                out.deliveries.append(_delivery(item, part, tokens))
+            for passage in part.passages:
+                if item.last >= passage.held_until or item.last < item.first:
+                    passage.lost_to = item.loss
+                if item.first <= item.last:
+                    passage.held_until = max(passage.held_until, item.last)
+    return out

@@ -1,0 +1,30 @@
+"""Match the commits in the log with those in the repository."""
+
+from ctxlab.actions.repository import Repository
+from ctxlab.context.model import Trace
+
+
+def match_commits(traces: list[Trace], repository: Repository | None) -> None:
+    """Name quiet commits, fetch what each changed, and drop those that neither the log nor the repository shows."""
+    commits = [commit for trace in traces for call in trace.calls for commit in call.commits]
+    if repository is not None:
+        taken = {real.sha for commit in commits if commit.sha and (real := repository.by_hash(commit.sha))}
+        for commit in commits:
+            if commit.sha:
+                real = repository.by_hash(commit.sha)
+            else:
+                real = repository.by_circumstance(commit.subject, commit.issued, commit.finished, taken)
+            if real is not None:
+                taken.add(real.sha)
+                commit.sha, commit.subject = real.sha, commit.subject or real.subject
+                commit.changes, commit.doubted = repository.changes(real.sha), False
+        if repository.named and commits and not taken:
+            traces[0].thread.log.problem("the repository holds none of this session's commits")
+    for trace in traces:
+        for call in trace.calls:
+            for commit in call.commits:
+                if commit.doubted:
+                    trace.thread.log.problem(
+                        "a commit was tried, with no result logged; repo= can confirm it", commit.line
+                    )
+            call.commits = [commit for commit in call.commits if not commit.doubted]

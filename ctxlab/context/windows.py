@@ -1,0 +1,197 @@
+"""Reconcile the items with each call's reported input, which is the truth for a window's total."""
+
+from ctxlab.context.model import Call, Item, Loss, Part, Trace, apportion
+from ctxlab.readers.events import Block
+
+MIN_REASONING_DROP = 20  # below this, a drop cannot be told from noise
+MIN_CACHED_PREFIX = 1024
+USER_SIDE = ("prompt", "injected", "handback", "notice")
+
+
+class _Window:
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
+        self.items: dict[Item, None] = {}
+        self.reasoning: dict[Item, None] = {}  # with web results, which the server keeps for just as long
+        self.total = 0
+        self.slack = 0  # the last reported input, less the items
+        self.previous: int | None = None  # that input
+        self.unlogged: Item | None = None
+        self.measured = False
+        self.turn_began = 0
+        self.rebuilt = self.lost = False  # since the last reported input
+
+    def add(self, item: Item) -> None:
+        self.items[item] = None
+        self.total += item.tokens
+        if item.block.kind in ("reasoning", "web_results"):
+            self.reasoning[item] = None
+
+    def remove(self, item: Item, now: int, loss: Loss | None) -> None:
+        if item in self.items:
+            del self.items[item]
+            self.reasoning.pop(item, None)
+            self.total -= item.tokens
+            item.last, item.remains, item.loss = now - 1, False, loss
+
+    def advance(self, call: Call, now: int) -> None:
+        for item in call.entering:
+            self.add(item)
+        for item in call.leaving:
+            self.remove(item, now, item.loss)
+        self.trace.losses += call.losses
+        self.lost = self.lost or bool(call.losses)
+        for loss in call.losses:
+            for item in [item for item in self.reasoning if item.block.kind == "web_results"]:
+                self.remove(item, now, loss)
+            if loss.kind in ("summary", "rewind"):
+                self.rebuilt, self.slack = True, 0 if loss.kind == "summary" else self.slack
+            if loss.kind == "summary" and self.unlogged and self.unlogged.block.kind == "unlogged_history":
+                self.remove(self.unlogged, now, loss)
+                self.unlogged, self.measured = None, False
+
+    def set_unlogged(self, kind: str, tokens: int, first: int) -> None:
+        self.unlogged = None
+        if tokens > 0:
+            item = Item(Block(kind), parts=[Part("overhead", 1)], guessed=True, position=-2, tokens=tokens, first=first)
+            self.trace.items.append(item)
+            self.add(item)
+            self.unlogged = item
+
+    def shrink_unlogged(self, excess: int, now: int) -> None:
+        if (old := self.unlogged) is not None and excess > 0:
+            self.remove(old, now, None)
+            self.set_unlogged(old.block.kind, old.tokens - excess, now)
+
+    def measure_overhead(self, reported: int, now: int) -> None:
+        """What the first reported call holds beyond its items has been there since the window was last rebuilt."""
+        since = next((loss.before for loss in reversed(self.trace.losses) if loss.kind == "summary"), 0)
+        midway = self.trace.thread.starts_midway and not any(loss.kind == "summary" for loss in self.trace.losses)
+        blind = any(item.block.opaque and not item.tokens and item.first < now for item in self.items)
+        if self.items and not blind:
+            earlier = self.trace.calls[0 if self.previous is None else since : now]
+            self.set_unlogged("unlogged_history" if midway else "unlogged", reported - self.total, now - len(earlier))
+            for call in earlier:
+                call.input += self.unlogged.tokens if self.unlogged else 0
+        self.measured = True
+
+    def drop_reasoning(self, call: Call, reported: int, now: int) -> None:
+        """Whether reasoning outlives its turn varies, so take whichever reading lies nearer the reported input."""
+        if not (self.rebuilt or any(item.block.kind in USER_SIDE for item in call.entering)):
+            return
+        size = sum(item.tokens for item in self.reasoning)
+        carried = sum(item.tokens for item in self.reasoning if item.first <= self.turn_began)
+        self.turn_began = now
+        if size < MIN_REASONING_DROP or self.total + self.slack - reported < size / 2:
+            return
+        # A model that had kept reasoning across turns does not drop it as a matter of course.
+        unusual = carried > max(size / 2, 1000) and reported < (self.previous or 0) and not self.lost
+        loss = self.unmarked(call, now) if unusual else None
+        for item in list(self.reasoning):
+            self.remove(item, now, loss)
+
+    def unmarked(self, call: Call, now: int) -> Loss:
+        """The loss to charge a fall to: a marked one at this call, if there is any."""
+        if not call.losses:
+            call.losses.append(Loss("unmarked", call.request.line, now))
+            self.trace.losses.append(call.losses[-1])
+        return call.losses[-1]
+
+    def evict(self, call: Call, reported: int, now: int) -> None:
+        """Input fell with no marker: reasoning goes first, then the oldest outputs."""
+        loss, allowed = self.unmarked(call, now), reported - min(self.slack, 0)
+        for item in list(self.reasoning):
+            if self.total - allowed > item.tokens / 2 and item.first < now:
+                self.remove(item, now, loss)
+        outputs = [item for item in self.items if item.block.kind == "tool_output" and item.first < now]
+        if self.unlogged and (self.unlogged.block.kind == "unlogged_history" or not outputs):
+            self.shrink_unlogged(self.total - allowed, now)  # it holds the oldest outputs, or is all that can have gone
+        for item in outputs:
+            if self.total - allowed <= item.tokens / 2:
+                break
+            self.remove(item, now, loss)
+
+    def size_opaque(self, call: Call, reported: int, now: int) -> None:
+        opaque = [item for item in call.entering if item.block.opaque and item in self.items]
+        growth = reported - self.total - self.slack
+        if call.request.searched_web and call.answer and growth > 0:
+            block, position = Block("web_results", line=call.request.line), call.answer[0].position - 0.5
+            results = Item(block, parts=[Part("search", 1)], action="search", issuer=call, position=position, first=now)
+            self.trace.items.append(results)
+            self.add(results)
+            opaque = [results]
+        if opaque and growth > 0:
+            for item, tokens in zip(opaque, apportion(growth, [1.0] * len(opaque)), strict=True):
+                item.tokens, item.guessed = item.tokens + tokens, True
+            self.total += growth
+
+    def reconcile(self, call: Call, reported: int, now: int) -> None:
+        if not self.measured:
+            self.measure_overhead(reported, now)
+        elif self.previous is not None:
+            held = len(self.items)
+            self.drop_reasoning(call, reported, now)
+            routine = bool(call.leaving) or len(self.items) < held
+            shortfall = self.total + self.slack - reported
+            if self.rebuilt:
+                self.shrink_unlogged(self.total - reported if self.slack == 0 else 0, now)
+            elif reported < self.previous and shortfall > (reported / 50 if routine or self.lost else 0):
+                self.evict(call, reported, now)
+            self.size_opaque(call, reported, now)
+        self.slack, self.previous, self.rebuilt, self.lost = reported - self.total, reported, False, False
+
+
+def _fit_to_totals(trace: Trace, window: _Window) -> None:
+    """Make the estimated calls add up to what the session's totals leave for them."""
+    totals, estimated = trace.thread.totals, [call for call in trace.calls if call.request.usage is None]
+    if totals is None or not estimated:
+        return
+    reported = [call for call in trace.calls if call.request.usage is not None]
+    left = totals.input - sum(call.input for call in reported)
+    if left < len(estimated):
+        return
+    if not reported:
+        overhead = (left - sum(call.input for call in estimated)) // len(estimated)
+        window.set_unlogged("unlogged", overhead, 0)
+        for call in estimated:
+            call.input += max(overhead, 0)
+    outputs = apportion(max(totals.output - sum(call.output for call in reported), 0), [c.output for c in estimated])
+    for call, size, output in zip(estimated, apportion(left, [c.input for c in estimated]), outputs, strict=True):
+        call.input, call.output = size, output
+
+
+def _estimate_cache(trace: Trace) -> None:
+    """Where the log is silent, assume that a call read the previous window from the cache."""
+    unknown, previous = [], 0
+    for call in trace.calls:
+        usage = call.request.usage
+        if usage is not None and usage.cached is not None:
+            call.cached = min(usage.cached, call.input)
+        else:
+            call.cached = 0 if call.losses or previous < MIN_CACHED_PREFIX else min(previous, call.input)
+            call.usage = "partial" if usage else "estimated"
+            unknown.append(call)
+        previous = call.input
+    if (totals := trace.thread.totals) is not None and unknown:
+        known = sum(call.cached for call in trace.calls) - sum(call.cached for call in unknown)
+        shares = apportion(max((totals.cached or 0) - known, 0), [call.cached for call in unknown])
+        for call, share in zip(unknown, shares, strict=True):
+            call.cached = min(share, call.input)
+
+
+def fill_windows(trace: Trace) -> None:
+    """Set each call's input and each item's interval."""
+    window = _Window(trace)
+    for now, call in enumerate(trace.calls):
+        window.advance(call, now)
+        if (usage := call.request.usage) is None:
+            call.input = max(window.total + window.slack, 1)
+        else:
+            call.input = usage.input
+            if call.request.kind == "turn":
+                window.reconcile(call, usage.input, now)
+    window.advance(trace.after, len(trace.calls))
+    _fit_to_totals(trace, window)
+    _estimate_cache(trace)
+    for item in window.items:
+        item.last = len(trace.calls) - 1

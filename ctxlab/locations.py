@@ -1,0 +1,19 @@
+"""Where the notebooks, the samples and the cache are, in a checkout and in an installed wheel."""
+
+import os
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parent
+ROOT = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parent
+NOTEBOOKS = ROOT / "notebooks"
+ARTICLE = ROOT / "data/article.json"
+SAMPLES = ROOT / "data/samples"
+SAMPLE = SAMPLES / "codex/session.jsonl"
+
+
+def cache_folder() -> Path:
+    if moved := os.environ.get("CTXLAB_CACHE"):
+        return Path(moved).expanduser().absolute()
+    from platformdirs import user_cache_path
+
+    return user_cache_path("ctxlab")

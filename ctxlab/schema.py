@@ -201,6 +201,7 @@ TABLES = {
         C("end", INT, "The last line."),
         C("lines", INT, "Whole lines that reached the model."),
         C("duplicate_lines", INT, "Those that an earlier read in the episode had delivered, unchanged since."),
+        C("held_lines", INT, "Those of which the window still held a copy, from any episode."),
         C("rediscovered_lines", INT, "Those that the window had held and lost."),
         C("rediscovered_after", INT, "The loss that removed them."),
         C("tokens", INT, "Its part of the item's tokens."),

@@ -77,11 +77,16 @@ class Session(Frames):
 
     def text(self, item: int) -> str:
         """An item's whole text, unmasked, read again from the transcript. Empty if the log does not hold it."""
-        rows = self.items.filter(item=item).select("thread", "serial")
-        if rows.is_empty():
+        if self.items.filter(item=item).is_empty():
             raise ValueError(f"no item {item}; they run from 1 to {self.items.height}")
-        key = rows.row(0)
-        return read_texts(self._source, {key: None}).get(key, ("", 0))[0] if self._source else ""
+        return self._texts({item: None}).get(item, ("", 0))[0]
+
+    def _texts(self, lengths: dict[int, int | None]) -> dict[int, tuple[str, int]]:
+        """For each item that the log holds: its text up to that many characters, and its whole length."""
+        rows = self.items.filter(pl.col("item").is_in(list(lengths))).select("item", "thread", "serial").rows()
+        wanted = {(thread, serial): lengths[item] for item, thread, serial in rows}
+        texts = read_texts(self._source, wanted) if self._source and wanted else {}
+        return {item: texts[thread, serial] for item, thread, serial in rows if (thread, serial) in texts}
 
     def __repr__(self) -> str:
         row = self.sessions.row(0, named=True)

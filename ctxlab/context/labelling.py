@@ -20,6 +20,7 @@ class Delivery:
     part: Part
     tokens: int = 0
     duplicate_lines: int = 0
+    held_lines: int = 0
     rediscovered_lines: int = 0
     rediscovered_after: int | None = None
 
@@ -137,6 +138,7 @@ def _delivery(item: Item, part: Part, tokens: int) -> Delivery:
     delivery = Delivery(item, part, tokens)
     for passage in part.passages:
         delivery.duplicate_lines += passage.lines * (passage.read_in is item.episode)
+        delivery.held_lines += passage.lines * (item.first <= min(passage.held_until, item.last))
         if passage.lost_to and passage.lost_to.before <= item.first and passage.held_until < item.first and item.issuer:
             delivery.rediscovered_lines += passage.lines
             delivery.rediscovered_after = passage.lost_to.number

@@ -106,7 +106,7 @@ class ThreadRows:
             item, part, lines = read.item, read.part, len(read.part.lines)
             yield (
                 *(item.number, self.name, item.episode and item.episode.number, part.file and part.file.name),
-                *(part.start, part.start and part.start + lines - 1, lines, read.duplicate_lines),
+                *(part.start, part.start and part.start + lines - 1, lines, read.duplicate_lines, read.held_lines),
                 *(read.rediscovered_lines, read.rediscovered_after or None, read.tokens, part.guessed),
             )
 

@@ -1,0 +1,273 @@
+"""What to change, from the main thread. Findings overlap, so their savings must never be added."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from ctxlab import wording as w
+from ctxlab.analysis import carrying, losses
+from ctxlab.analysis.advice import NEW_SESSION
+from ctxlab.analysis.caching import IDLE, cache_misses
+from ctxlab.analysis.replay.runner import Replayer
+from ctxlab.policies import AsRecorded, DropDuplicateReads, NewSessionAtCommit, Policy, Window
+from ctxlab.session import Session
+
+MOST = 5
+MIN_SHARE, MIN_TOKENS = 0.01, 2000  # of the main thread's cost, or of its input if it is unpriced
+WIDE_SEARCH, NARROW_SEARCH = 2500, 1000
+OVERSIZED_OUTPUT, TRIMMED_OUTPUT = 4000, 2000
+LONG_TRACE_FRAMES, REPEATED_TRACE_FRAMES = 30, 3
+LONG_PROMPT = 3000
+HEAVY_OVERHEAD = 25_000
+MANY_LINES = 100
+
+
+class Finding(NamedTuple):
+    kind: str
+    title: str
+    evidence: str
+    action: str
+    turn: int | None
+    tokens: int
+    usd: float | None
+    basis: str  # "replayed": what a policy saves; "paid": what these tokens cost, which is the most that can be saved
+
+
+SCHEMA = dict.fromkeys(Finding._fields, pl.String) | {"turn": pl.Int64, "tokens": pl.Int64, "usd": pl.Float64}
+Saving = tuple[int, float | None, str]
+
+
+class Review:
+    def __init__(self, s: Session) -> None:
+        self.s, self.agent = s, s.sessions["agent"][0]
+        self.calls, self.items = s.calls.filter(thread="main"), s.items.filter(thread="main")
+        self.outputs = self.items.filter(pl.col("carried_tokens") > 0, kind="tool_output")
+        self.priced = not self.calls["cost_usd"].has_nulls() and self.calls["cost_usd"].sum() > 0
+
+    @cached_property
+    def replayer(self) -> Replayer:
+        return Replayer(self.s)
+
+    def _totals(self, policy: Policy) -> tuple[int, float]:
+        outcomes = self.replayer.outcomes(policy)
+        return sum(outcome.input_tokens for outcome in outcomes), sum(outcome.cost_usd or 0 for outcome in outcomes)
+
+    @cached_property
+    def recorded(self) -> tuple[int, float]:
+        return self._totals(AsRecorded())
+
+    def replayed(self, policy: Policy) -> Saving:
+        tokens, cost = self._totals(policy)
+        return self.recorded[0] - tokens, self.recorded[1] - cost if self.priced else None, "replayed"
+
+    def capped(self, outputs: pl.DataFrame, tokens: int) -> Saving:
+        items = set(outputs["item"])
+
+        def cap(window: Window) -> None:
+            for entry in window.new:
+                if entry.item in items:
+                    window.shorten(entry, tokens)
+
+        return self.replayed(cap)
+
+    def paid(self, rows: pl.DataFrame) -> Saving:
+        return int(rows["carried_tokens"].sum()), float(rows["cost_usd"].sum()) if self.priced else None, "paid"
+
+
+def _costliest(rows: pl.DataFrame) -> dict[str, Any]:
+    return rows.sort("carried_tokens", "item", descending=True).row(0, named=True)
+
+
+def _worst_output(outputs: pl.DataFrame) -> tuple[str, int]:
+    """The costliest of these items, in words, and its turn."""
+    row = _costliest(outputs)
+    what = f"“{w.excerpt(row['title'])}”" if row["title"] else row["tool"] or "a tool"
+    calls = w.counted(row["carried_tokens"] // row["tokens"], "call")
+    return (
+        f"In turn {row['turn']} (line {row['line']}), {what} returned {w.tokens(row['tokens'])} tokens, sent in {calls}.",
+        row["turn"],
+    )
+
+
+def past_commit(r: Review) -> Finding | None:
+    stale, commits = r.s.composition.filter(thread="main", label="previous_episode"), r.s.commits.filter(thread="main")
+    if stale.is_empty() or commits.is_empty():
+        return None
+    peak = stale.join(r.calls.select("call", "turn"), on="call").sort("tokens", "call").row(-1, named=True)
+    share, turn = int(stale["tokens"].sum()) / int(r.calls["input_tokens"].sum()), commits["turn"][0]
+    evidence = (
+        f"The first commit came in turn {turn}. By turn {peak['turn']}, earlier episodes filled"
+        f" {w.tokens(peak['tokens'])} tokens of the window; they were {w.percent(share)} of all input."
+    )
+    action = f"After a commit, start again with {NEW_SESSION[r.agent]} and paste in the brief from ctxlab handoff."
+    return Finding(
+        "past_commit", "The session went on past its commits", evidence, action, turn, *r.replayed(NewSessionAtCommit())
+    )
+
+
+def wide_search(r: Review) -> Finding | None:
+    wide = r.outputs.filter(pl.col("tokens") >= WIDE_SEARCH, action="search")
+    if wide.is_empty():
+        return None
+    title = f"{w.counted(wide.height, 'search', 'searches')} returned over {w.tokens(WIDE_SEARCH)} tokens"
+    action = f"Ask for file names first (rg -l) and for a limit on matches; the saving assumes {NARROW_SEARCH:,} tokens each."
+    evidence, turn = _worst_output(wide)
+    return Finding("wide_search", title, evidence, action, turn, *r.capped(wide, NARROW_SEARCH))
+
+
+def oversized_output(r: Review) -> Finding | None:
+    commands = r.outputs.filter(pl.col("action").is_in(["run", "commit"]), pl.col("trace_lines") < LONG_TRACE_FRAMES)
+    large = commands.filter(pl.col("tokens") >= OVERSIZED_OUTPUT)
+    if large.is_empty():
+        return None
+    title = f"{w.counted(large.height, 'command')} printed over {w.tokens(OVERSIZED_OUTPUT)} tokens"
+    action = f"Ask for quiet flags, or for the last lines only; the saving assumes {TRIMMED_OUTPUT:,} tokens each."
+    evidence, turn = _worst_output(large)
+    return Finding("oversized_output", title, evidence, action, turn, *r.capped(large, TRIMMED_OUTPUT))
+
+
+def stack_traces(r: Review) -> Finding | None:
+    repeated = pl.col("same_as").is_not_null() & (pl.col("trace_lines") >= REPEATED_TRACE_FRAMES)
+    traces = r.outputs.filter((pl.col("trace_lines") >= LONG_TRACE_FRAMES) | repeated)
+    if traces.is_empty():
+        return None
+    evidence, turn = _worst_output(traces)
+    worst = _costliest(traces)
+    evidence += f" It held {worst['trace_lines']} stack frames{', all seen before' if worst['same_as'] else ''}."
+    title = f"{w.counted(traces.height, 'output')} held a long or repeated stack trace"
+    action = "Have tests stop at the first failure and print short traces (pytest -x --tb=short)."
+    return Finding("stack_traces", title, evidence, action, turn, *r.paid(traces))
+
+
+def reread(r: Review) -> Finding | None:
+    spans = r.s.spans.filter(pl.col("held_lines") > 0).join(r.outputs.select("item", "turn", "line"), on="item")
+    if (lines := int(spans["held_lines"].sum())) < MANY_LINES:
+        return None
+    worst = spans.sort("held_lines", "item").row(-1, named=True)
+    evidence = f"In turn {worst['turn']} (line {worst['line']}), {worst['held_lines']:,} lines of {worst['path']} were read again, unchanged."
+    action = "In the agent's instruction file, ask it to use the lines that it has, and to read only new ranges."
+    title = f"{lines:,} lines were read while the window still held them"
+    return Finding("reread", title, evidence, action, worst["turn"], *r.replayed(DropDuplicateReads()))
+
+
+def reverted_work(r: Review) -> Finding | None:
+    edits = r.s.edits.filter(thread="main", outcome="reverted")
+    if edits.is_empty():
+        return None
+    # A patch may also hold edits that were kept, so take only the reverted files' part of each.
+    held = (
+        r.s.holdings.join(edits, on=["item", "path"], how="semi")
+        .group_by("item", "path")
+        .agg(part=pl.col("tokens").sum())
+    )
+    share = pl.col("part") / pl.col("tokens").clip(1)
+    undone = held.join(r.items.drop("file"), on="item").with_columns(pl.col("carried_tokens", "cost_usd") * share)
+    if undone.is_empty():
+        return None
+    worst = _costliest(undone)
+    evidence = f"In turn {worst['turn']}, {w.tokens(worst['part'])} tokens went into an edit of {worst['path']} that did not last."
+    action = (
+        "Agree on the approach before the agent edits; to undo, rewind the conversation, which frees the window too."
+    )
+    title = f"Edits to {w.counted(edits['path'].n_unique(), 'file')} were undone"
+    return Finding("reverted_work", title, evidence, action, worst["turn"], *r.paid(undone))
+
+
+def long_prompt(r: Review) -> Finding | None:
+    prompts = r.items.filter(pl.col("tokens") >= LONG_PROMPT, pl.col("carried_tokens") > 0, kind="prompt")
+    if prompts.is_empty():
+        return None
+    worst = _costliest(prompts)
+    calls = w.counted(worst["carried_tokens"] // worst["tokens"], "call")
+    evidence = f"The prompt at line {worst['line']} was {w.tokens(worst['tokens'])} tokens, and was sent in {calls}."
+    action = (
+        "Save long logs or pages to a file and name it, so that the agent can search it for the part that it needs."
+    )
+    title = f"{w.counted(prompts.height, 'prompt')} ran to over {w.tokens(LONG_PROMPT)} tokens"
+    return Finding("long_prompt", title, evidence, action, worst["turn"], *r.paid(prompts))
+
+
+def heavy_overhead(r: Review) -> Finding | None:
+    opening = r.s.composition.filter(call=r.calls["call"][0], label="overhead")["tokens"].sum()
+    if opening <= HEAVY_OVERHEAD or (r.items["kind"] == "unlogged_history").any():
+        return None
+    parts = carrying.overhead(r.s).filter(pl.col("tokens") > 0).sort("tokens", "part", descending=True).head(3)
+    evidence = "; ".join(f"{part}, {w.tokens(size)}" for part, size in parts.select("part", "tokens").rows())
+    excess = (pl.col("tokens").clip(upper_bound=opening) - HEAVY_OVERHEAD).clip(0)
+    rows = r.s.composition.filter(thread="main", label="overhead")
+    above = rows.select(carried_tokens=excess, cost_usd=pl.col("cost_usd") * excess / pl.col("tokens").clip(1))
+    title = f"The window opened with {w.tokens(opening)} tokens of overhead"
+    action = (
+        f"Turn off unused MCP servers, plugins and skills; the figure is for the part above {w.tokens(HEAVY_OVERHEAD)}."
+    )
+    return Finding("heavy_overhead", title, f"Its largest parts in turn 1: {evidence}.", action, 1, *r.paid(above))
+
+
+def rediscovery(r: Review) -> Finding | None:
+    again = losses.rediscovered(r.s).join(r.items, on="item", how="semi")
+    lines, commands = int(again["lines"].sum()), again["lines"].null_count()
+    if lines < MANY_LINES and again["tokens"].sum() < MIN_TOKENS:
+        return None
+    worst = _costliest(again)
+    what = (
+        f"{worst['lines']:,} lines of {worst['what']}"
+        if worst["lines"]
+        else f"the output of “{w.excerpt(worst['what'])}”"
+    )
+    counts = " and ".join(w.counted(n, noun) for n, noun in ((lines, "line"), (commands, "output")) if n)
+    title = f"The window lost {counts} that the agent then fetched again"
+    action = "Compact by hand between tasks, and name the files to keep, before the window fills in the middle of one."
+    return Finding(
+        "rediscovery", title, f"In turn {worst['turn']}, {what} came back.", action, worst["turn"], *r.paid(again)
+    )
+
+
+def cache_expiry(r: Review) -> Finding | None:
+    misses = cache_misses(r.s).filter(thread="main", cause=IDLE)
+    if misses.is_empty():
+        return None
+    worst = misses.sort("missed_tokens", "call").row(-1, named=True)
+    evidence = (
+        f"In turn {worst['turn']}, after {w.duration(worst['idle_seconds'])} without a call,"
+        f" {w.tokens(worst['missed_tokens'])} tokens were paid for again at the uncached price."
+    )
+    action = "Compact before a long break, or come back to a new session with ctxlab handoff."
+    saving = r.paid(misses.select(carried_tokens="missed_tokens", cost_usd="extra_usd"))
+    return Finding(
+        "cache_expiry",
+        f"The cache expired {w.counted(misses.height, 'time')}",
+        evidence,
+        action,
+        worst["turn"],
+        *saving,
+    )
+
+
+CHECKS: tuple[Callable[[Review], Finding | None], ...] = (
+    past_commit,
+    wide_search,
+    oversized_output,
+    stack_traces,
+    reread,
+    reverted_work,
+    long_prompt,
+    heavy_overhead,
+    rediscovery,
+    cache_expiry,
+)
+
+
+def findings(s: Session, most: int = MOST) -> pl.DataFrame:
+    """Ranked by dollars, or by tokens if the session is unpriced."""
+    review = Review(s)
+    found = [finding for check in CHECKS if review.calls.height and (finding := check(review))]
+    measure, whole = ("usd", "cost_usd") if review.priced else ("tokens", "input_tokens")
+    worthwhile = (pl.col(measure) >= MIN_SHARE * float(review.calls[whole].sum())) & (pl.col("tokens") >= MIN_TOKENS)
+    return (
+        pl.DataFrame(found, schema=SCHEMA, orient="row")
+        .filter(worthwhile)
+        .sort(measure, "kind", descending=True)
+        .head(most)
+    )

@@ -1,0 +1,1 @@
+"""Replay the main thread under other context policies."""

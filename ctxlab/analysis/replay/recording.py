@@ -1,0 +1,142 @@
+"""The main thread as a script to replay: what arrived and left before each call, and what the call paid."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import polars as pl
+
+from ctxlab.analysis.caching import cache_life, idle_seconds
+from ctxlab.labels import NEEDED, SIGNAL
+from ctxlab.prices import Rates
+from ctxlab.readers.events import OVERHEAD_KINDS
+from ctxlab.session import Frames
+
+ASSUMED_LIMIT = 200_000
+
+
+class Holding(NamedTuple):
+    passage: int
+    path: str
+    tokens: int
+    overwritten_call: int | None
+
+
+class Arrival(NamedTuple):
+    item: int
+    kind: str
+    tokens: int
+    tool_call_id: str | None
+    action: str | None
+    position: float
+    fixed: bool
+    replaces: int | None
+    holdings: list[Holding]
+
+
+@dataclass(slots=True)
+class Step:
+    call: int
+    turn: int
+    episode: int
+    summarises: bool
+    model: str | None
+    input: int
+    cached: int
+    output: int
+    cache_known: bool
+    idle: float
+    cache_life: int
+    write_share: float  # of what is not read from the cache, the part that is written to it
+    hour_share: float  # and of that, the part kept for an hour
+    tiers: tuple[Rates, ...]
+    signal: int | None = None  # None if the episode's signal is unknown
+    needed: int = 0
+    arriving: list[Arrival] = field(default_factory=list)
+    leaving: list[int] = field(default_factory=list)
+    expiring: list[Holding] = field(default_factory=list)  # passages that the recorded window no longer holds alive
+    edits: set[str] = field(default_factory=set)
+    after_commit: bool = False
+    after_summary: bool = False
+    items: int = 0  # the recorded items' tokens
+    movable: int = 0  # those that are not fixed overhead
+
+
+def _steps(s: Frames) -> dict[int, Step]:
+    tiers: dict[int | None, tuple[Rates, ...]] = defaultdict(tuple)
+    for price, *rates in s.prices.drop("session_id").iter_rows():
+        tiers[price] += (Rates(*rates),)
+    written, hour = pl.col("cache_write_tokens"), pl.col("cache_write_1h_tokens")
+    uncached = pl.col("input_tokens") - pl.col("cached_tokens")
+    rows = s.calls.filter(thread="main").select(
+        *("call", "turn", "episode", pl.col("kind") == "compaction", "model"),
+        *("input_tokens", "cached_tokens", "output_tokens_estimated", pl.col("usage") != "estimated"),
+        idle=idle_seconds().fill_null(0),
+        life=cache_life(),
+        # A provider that charges for cache writes writes whatever it was not able to read.
+        write=(written.sum() / uncached.sum()).fill_nan(0),
+        hour=(hour.sum() / written.sum()).fill_nan(0),
+        price="price",
+    )
+    return {row[0]: Step(*row[:-1], tiers[row[-1]]) for row in rows.iter_rows()}  # type: ignore[call-arg]
+
+
+class Recording:
+    def __init__(self, s: Frames, limit: int | None = None) -> None:
+        steps = _steps(s)
+        self.steps = list(steps.values())
+        self.limit: int = limit or s.threads["limit_tokens"][0] or max(ASSUMED_LIMIT, *(c.input for c in self.steps))
+        self.roles: dict[int, dict[str, str]] = defaultdict(dict)
+        for episode, path, role in (
+            s.files.filter(pl.col("role").is_in(SIGNAL)).select("episode", "path", "role").rows()
+        ):
+            self.roles[episode][path] = role
+        judged = set(s.episodes.drop_nulls("density")["episode"])
+        for step in self.steps:
+            step.signal = 0 if step.episode in judged else None
+        useful = s.composition.filter(pl.col("label").is_in(SIGNAL + NEEDED), thread="main")
+        for call, label, tokens in useful.select("call", "label", "tokens").iter_rows():
+            if label in NEEDED:
+                steps[call].needed += tokens
+            elif (signal := steps[call].signal) is not None:
+                steps[call].signal = signal + tokens
+        for call, path in s.edits.filter(thread="main", outcome="kept").select("call", "path").iter_rows():
+            steps[call].edits.add(path)
+        for call in s.commits.filter(thread="main")["call"]:
+            if call + 1 in steps:
+                steps[call + 1].after_commit = True
+        for call in s.compactions.filter(thread="main", kind="summary")["call"].drop_nulls():
+            steps[call].after_summary = True
+        self._add_items(s, steps)
+
+    def _add_items(self, s: Frames, steps: dict[int, Step]) -> None:
+        holdings: dict[int, list[Holding]] = defaultdict(list)
+        for item, *holding in s.holdings.filter(thread="main").select("item", *Holding._fields).iter_rows():
+            holdings[item].append(Holding(*holding))
+        columns = "item", "kind", "tokens", "tool_call_id", "action", "position", "replaces", "first_call", "last_call"
+        arrivals: dict[int, Arrival] = {}
+        sent = s.items.filter(thread="main").drop_nulls("first_call").sort("position").select(columns)
+        for item, kind, tokens, call_id, action, position, replaces, first, last in sent.iter_rows():
+            opening = first == self.steps[0].call or steps[first].after_summary
+            fixed = kind in OVERHEAD_KINDS and (opening or kind not in ("injected", "hook", "skills"))
+            arrivals[item] = Arrival(item, kind, tokens, call_id, action, position, fixed, replaces, holdings[item])
+            steps[first].arriving.append(arrivals[item])
+            if last + 1 in steps:
+                steps[last + 1].leaving.append(item)
+            for holding in holdings[item]:
+                if holding.overwritten_call and holding.overwritten_call + 1 in steps:
+                    steps[holding.overwritten_call + 1].expiring.append(holding)
+        copies: dict[int, int] = defaultdict(int)
+        total = movable = 0
+        for step in self.steps:
+            for sign, moved in ((1, step.arriving), (-1, [arrivals[item] for item in step.leaving])):
+                for arrival in moved:
+                    total, movable = (
+                        total + sign * arrival.tokens,
+                        movable + sign * arrival.tokens * (not arrival.fixed),
+                    )
+                    for holding in arrival.holdings:
+                        copies[holding.passage] += sign
+                        if not copies[holding.passage]:
+                            step.expiring.append(holding)
+            step.items, step.movable = total, movable

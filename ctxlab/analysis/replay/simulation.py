@@ -1,0 +1,149 @@
+"""Run one policy over a recording, and bill every call by one model of the cache."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from ctxlab.analysis.caching import MIN_MISSED_SHARE
+from ctxlab.analysis.replay.recording import Recording, Step
+from ctxlab.analysis.replay.window import Entry, Window
+from ctxlab.prices import rates_at
+
+READ_CALL_TOKENS = 50  # what the model writes to ask for lines again
+CACHE_BLOCK_TOKENS = 256
+
+
+class Outcome(NamedTuple):
+    """One recorded call under a policy. Input and cost take in any summary or second read that it caused."""
+
+    call: int
+    window_tokens: int
+    input_tokens: int
+    cached_tokens: int
+    cost_usd: float | None
+    signal_tokens: int | None
+    signal_lost_tokens: int
+    summaries: int
+
+
+def price(step: Step, tokens: int, cached: int, output: int) -> float:
+    if not step.tiers:
+        return 0.0
+    rates = rates_at(step.tiers, tokens)
+    write = rates.cache_write + step.hour_share * (rates.cache_write_1h - rates.cache_write)
+    uncached = rates.input + step.write_share * (write - rates.input)
+    return (cached * rates.cache_read + (tokens - cached) * uncached + output * rates.output) / 1e6
+
+
+class Simulation:
+    """`misses` holds the calls at which the log shows a miss; None ignores the log and trusts the cache's stated life."""
+
+    def __init__(self, recording: Recording, misses: set[int] | None) -> None:
+        self.recording, self.misses = recording, misses
+        self.window = Window(recording.limit)
+        self.entries: dict[int, Entry] = {}
+        self.previous = 0  # the input of the last call
+        self.model: str | None = None
+        self.read_again: set[tuple[int, int]] = set()  # episode and passage
+
+    def _advance(self, step: Step) -> None:
+        window = self.window
+        window.new_turn, window.committed, window.idle_seconds = step.turn != window.turn, step.after_commit, step.idle
+        window.call, window.turn, window.new = step.call, step.turn, []
+        for arrival in step.arriving:
+            original = self.entries.get(arrival.replaces) if arrival.replaces else None
+            entry = self.entries[arrival.item] = window._arrive(arrival)
+            if original is not None:
+                window.shorten(entry, original.tokens)
+        gone = [self.entries.pop(item) for item in step.leaving]
+        for entry in gone + [entry for entry in (window.entries if step.after_summary else ()) if entry.item is None]:
+            if entry._present:
+                window._remove(entry)
+        for holding in step.expiring:
+            window._forgive(holding)
+        # Tokens that no item explains are taken to go with the items that a policy removes.
+        spare = max(step.input - step.items, 0)
+        window._shrink = step.input / step.items if step.items and (not spare or not step.movable) else 1.0
+        window._unattributed = spare / step.movable if step.movable else 0.0
+
+    def _prefix(self) -> int:
+        """The tokens that are as the last call sent them."""
+        window = self.window
+        if window._changed_at == math.inf:
+            return min(self.previous, window.tokens)
+        after = 0
+        for entry in reversed(window.entries):
+            if entry._position < window._changed_at:
+                break
+            after += entry.tokens
+        return min(self.previous, round((window._items - after) * window._shrink))
+
+    def _cached(self, step: Step, prefix: int, tokens: int) -> int:
+        if step.model != self.model:
+            prefix = 0
+        if self.misses is None or not step.cache_known:
+            return 0 if step.idle > step.cache_life else prefix
+        overhead = min(self.window._fixed, step.cached, tokens)  # often shared with other sessions
+        if step.call in self.misses:
+            prefix = min(prefix, round(step.cached * tokens / step.input))
+        return max(prefix, overhead)
+
+    def _lost(self, step: Step) -> int:
+        """An edit needs its file's lines, and the supporting files'. Those that the policy let go are read again."""
+        window, roles = self.window, self.recording.roles[step.episode]
+        paths = [path for path, role in roles.items() if role == "supporting" or path in step.edits]
+        wanted = (holding for path in paths for holding in window._missing[path].values())
+        holdings = [holding for holding in wanted if (step.episode, holding.passage) not in self.read_again]
+        self.read_again.update((step.episode, holding.passage) for holding in holdings)
+        if tokens := sum(holding.tokens for holding in holdings):
+            entry = Entry(None, "tool_output", tokens, step.call, step.turn, action="read", _holdings=holdings)
+            entry._position = window.entries[-1]._position if window.entries else 0
+            window._insert(entry)
+        return tokens
+
+    def run(self, policy: Callable[[Window], None]) -> Iterator[Outcome]:
+        window = self.window
+        for step in self.recording.steps:
+            self._advance(step)
+            before = self._prefix()
+            policy(window)
+            size = window.tokens if step.items else step.input
+            cached = 0 if window._restarted else self._cached(step, self._prefix(), size)
+            bills = [(n, self._cached(step, min(before, n), n) * reuses, out) for n, out, reuses in window._summaries]
+            lost = self._lost(step) if step.edits and step.signal is not None else 0
+            if lost:  # asking for the lines takes a call of its own
+                bills.append((size, cached, READ_CALL_TOKENS))
+                cached, size = size, window.tokens
+            bills.append((size, cached, step.output))
+            signal = step.signal
+            if signal is not None:
+                missing = sum([window._missing_tokens[path] for path in self.recording.roles[step.episode]])
+                signal = max(signal - round(missing * window._shrink), 0)
+            cost = sum([price(step, *bill) for bill in bills]) if step.tiers else None
+            totals = sum([bill[0] for bill in bills]), sum([bill[1] for bill in bills])
+            yield Outcome(step.call, size, *totals, cost, signal, lost, len(window._summaries))
+            self.previous, self.model = size, step.model
+            window._changed_at, window._restarted, window._summaries = math.inf, False, []
+
+
+def logged_misses(recording: Recording) -> set[int]:
+    """The calls that read less from the cache than an unchanged prefix would have given them."""
+    outcomes = Simulation(recording, set()).run(lambda _: None)
+    return {
+        step.call
+        for step, outcome in zip(recording.steps, outcomes, strict=True)
+        if outcome.cached_tokens - step.cached > max(CACHE_BLOCK_TOKENS, MIN_MISSED_SHARE * step.input)
+    }
+
+
+def hindsight(recording: Recording, misses: set[int]) -> Iterator[Outcome]:
+    """Only signal and needed tokens, or everything where signal is unknown. Nobody could have known what to keep."""
+    previous, episode = 0, None
+    for step in recording.steps:
+        size = step.input if step.signal is None else max(step.signal + step.needed, 1)
+        cached = min(previous if step.episode == episode else min(step.needed, step.cached), size)
+        if step.call in misses:
+            cached = min(cached, step.cached)
+        cost = price(step, size, cached, step.output) if step.tiers else None
+        yield Outcome(step.call, size, size, cached, cost, step.signal, 0, 0)
+        previous, episode = size, step.episode

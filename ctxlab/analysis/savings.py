@@ -1,0 +1,55 @@
+"""What a higher share of signal would have saved. Every figure here is an estimate made in hindsight."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from ctxlab.analysis.signal import judged_composition
+from ctxlab.labels import NEEDED, SIGNAL
+from ctxlab.session import Frames
+
+ARTICLE, SOUNDER = "the article's way", "the sounder way"
+SCHEMA = {"way": pl.String} | dict.fromkeys(
+    ("target", "saved_tokens", "saved_share", "saved_usd", "saved_hours"), pl.Float64
+)
+
+
+def tokens_needed(tokens: float, ratio: float, target: float, floor: float = 0) -> float:
+    """The tokens that would hold the same signal at the target ratio."""
+    if not 0 < target <= 1:
+        raise ValueError(f"the target is a share above 0 and at most 1, not {target}")
+    return min(max(tokens * ratio / target, floor), tokens)
+
+
+def savings(s: Frames, targets: Iterable[float]) -> pl.DataFrame:
+    """Over the episodes whose signal is known; empty if there is none."""
+    labels = judged_composition(s)
+    if labels.is_empty():
+        return pl.DataFrame(schema=SCHEMA)
+    known = s.episodes.drop_nulls("density")
+    strict = int(known["signal_tokens"].sum()) / max(int(known["window_tokens"].sum()), 1)
+    total, everything = int(labels["tokens"].sum()), int(s.calls["input_tokens"].sum())
+    signal = int(labels.filter(pl.col("label").is_in(SIGNAL))["tokens"].sum())
+    spare = labels.filter(~pl.col("label").is_in(SIGNAL + NEEDED))
+    spare_tokens, priced = int(spare["tokens"].sum()), not labels["cost_usd"].has_nulls()
+    hours = float(s.sessions["active_hours"].sum()) or None
+    # The article prices a saved token at the average of the whole bill; most spare tokens were really cached.
+    average, paid = float(known["cost_usd"].sum()) / total, float(spare["cost_usd"].sum()) / max(spare_tokens, 1)
+    rows = []
+    for target in targets:
+        for way, ratio, floor, price in (
+            (ARTICLE, strict, 0, average),
+            (SOUNDER, signal / total, total - spare_tokens, paid),
+        ):
+            saved = total - tokens_needed(total, ratio, target, floor)
+            rows.append(
+                (
+                    way,
+                    target,
+                    saved,
+                    saved / total,
+                    saved * price if priced else None,
+                    hours and hours * saved / everything,
+                )
+            )
+    return pl.DataFrame(rows, schema=SCHEMA, orient="row")

@@ -1,0 +1,51 @@
+"""Figures as words. An unknown figure reads as unknown, never as zero."""
+
+import re
+
+UNKNOWN = "unknown"
+_CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def tokens(count: float | None) -> str:
+    if count is None:
+        return UNKNOWN
+    for size, unit, digits in ((1e9, "B", 2), (1e6, "M", 1), (1e3, "K", 1)):
+        if abs(count) >= size * 0.99995:
+            return f"{count / size:,.{digits}f}{unit}"
+    return f"{count:,.0f}"
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return UNKNOWN
+    digits = 3 if 0 < abs(amount) < 0.1 else 2 if abs(amount) < 1000 else 0
+    return f"{'−' if amount < 0 else ''}${abs(amount):,.{digits}f}"
+
+
+def percent(share: float | None) -> str:
+    """One decimal, or two where one would round to all or nothing."""
+    if share is None:
+        return UNKNOWN
+    return f"{share:.2%}" if 0 < share < 0.001 or 0.9995 <= share < 1 else f"{share:.1%}"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return UNKNOWN
+    if seconds >= 5400:
+        return f"{seconds / 3600:,.1f} hours"
+    return f"{seconds / 60:.0f} minutes" if seconds >= 90 else counted(round(seconds), "second")
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def printable(text: str) -> str:
+    """Without the control characters by which text could steer a terminal."""
+    return _CONTROL.sub("", text)
+
+
+def excerpt(text: str | None, length: int = 80) -> str:
+    line = " ".join(printable(text or "").split())
+    return line if len(line) <= length else f"{line[: length - 1]}…"

@@ -9,13 +9,24 @@ from typing import TYPE_CHECKING, Any
 from ctxlab.errors import TranscriptError
 
 if TYPE_CHECKING:
-    from ctxlab.analysis.replay import replay, replay_calls
+    from ctxlab.analysis.replay.runner import replay, replay_calls
     from ctxlab.discovery import discover
+    from ctxlab.export import read_export
     from ctxlab.history import History, load_history
     from ctxlab.loading import load
     from ctxlab.session import Session
 
-__all__ = ["History", "Session", "TranscriptError", "discover", "load", "load_history", "replay", "replay_calls"]
+__all__ = [
+    "History",
+    "Session",
+    "TranscriptError",
+    "discover",
+    "load",
+    "load_history",
+    "read_export",
+    "replay",
+    "replay_calls",
+]
 
 # Imported on first use, so that a command can start its kernel or its workers before Polars has loaded.
 _MODULES = {
@@ -24,8 +35,9 @@ _MODULES = {
     "discover": "discovery",
     "load": "loading",
     "load_history": "history",
-    "replay": "analysis.replay",
-    "replay_calls": "analysis.replay",
+    "read_export": "export",
+    "replay": "analysis.replay.runner",
+    "replay_calls": "analysis.replay.runner",
 }
 
 

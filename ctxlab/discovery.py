@@ -10,6 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from ctxlab.errors import TranscriptError
+from ctxlab.locations import names_many
 from ctxlab.privacy import masked
 from ctxlab.readers import registry
 from ctxlab.readers.events import Block, Event
@@ -48,7 +49,7 @@ def _files(paths: Iterable[PathLike], skip: Skip) -> Iterator[tuple[Path, bool]]
     """Each file, and whether it is expected to be a transcript."""
     for given in paths:
         path = Path(given).expanduser()
-        matches = [path] if os.path.exists(path) else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH110, PTH207
+        matches = [path] if os.path.exists(path) else sorted(map(Path, glob.glob(str(path), recursive=True)))
         if not matches:
             skip(TranscriptError(f"{given}: no such file or folder"))
         for match in matches:
@@ -178,11 +179,11 @@ def _pick(path: Path, session: str | None) -> Source:
 def resolve(name: PathLike, session: str | None = None) -> Source:
     """The session that a path, an id, an id's prefix or `latest` names."""
     path, text = Path(name).expanduser(), os.fspath(name)
-    if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
+    if os.path.isdir(path):
         raise TranscriptError(f"{text}: a folder, not a transcript; `ctxlab list` shows the sessions in it")
-    if os.path.isfile(path):  # noqa: PTH113
+    if os.path.isfile(path):
         return _pick(path.resolve(), session)
-    if os.path.exists(path):  # noqa: PTH110
+    if os.path.exists(path):
         raise TranscriptError(f"{text}: not a regular file; save the transcript to one first")
     if not isinstance(name, str) or path.name != text or path.suffix:
         raise TranscriptError(f"{text}: no such file")
@@ -199,3 +200,17 @@ def resolve(name: PathLike, session: str | None = None) -> Source:
         names = [f"{row['session_id']} ({row['path']})" for row in matches.iter_rows(named=True)]
         raise TranscriptError(f"{text}: matches {len(names)} sessions: {_candidates(names)}")
     return _pick(Path(matches["path"][0]), matches["session"][0])
+
+
+def find_named(names: Iterable[str], skip: Skip) -> list[Source]:
+    """The sessions that any mix of paths, folders, globs and ids names."""
+    paths, sources = [], []
+    for name in names:
+        if names_many(name) or os.path.exists(os.path.expanduser(name)):
+            paths.append(name)
+            continue
+        try:
+            sources.append(resolve(name))
+        except TranscriptError as error:
+            skip(error)
+    return list(dict.fromkeys([*(find_sources(paths, skip) if paths else ()), *sources]))

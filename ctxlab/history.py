@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from datetime import date, datetime
@@ -175,6 +175,25 @@ def _without_repeats(members: list[Member], files: dict[Source, list[Path]]) -> 
     return whole, again
 
 
+def history_of(
+    files: dict[Source, list[Path]],
+    options: Options,
+    failures: list[TranscriptError],
+    executor: Executor | None = None,
+    progress: bool | None = None,
+    wanted: Callable[[dict[str, Any]], bool] = lambda _: True,
+) -> History:
+    """Sessions are filtered last, so that one which is left out still keeps the calls that others repeat."""
+    progress = sys.stderr.isatty() if progress is None else progress
+    members, failed = _members([_job(source, options, files[source]) for source in files], executor, progress)
+    members, jobs = _without_repeats(members, files)
+    rebuilt, failed_again = _members(jobs, executor, progress)
+    failures = [*failures, *failed, *(error for error in failed_again if not isinstance(error, EmptySessionError))]
+    return History(
+        [member for member in _in_order(members + rebuilt) if wanted(member.row)], sorted(map(str, failures))
+    )
+
+
 def load_history(
     *paths: PathLike,
     executor: Executor | None = None,
@@ -202,18 +221,11 @@ def load_history(
     files, options = find_sources(paths, failures.append), Options(prices=read_overrides(prices))
     if paths and failures and not files:
         raise failures[0]
-    progress = sys.stderr.isatty() if progress is None else progress
-    jobs = [_job(source, options, files[source]) for source in files if FORMATS[source.format].agent in agents]
-    members, failed = _members(jobs, executor, progress)
-    members, jobs = _without_repeats(members, files)
-    rebuilt, failed_again = _members(jobs, executor, progress)
-    failures += failed + [error for error in failed_again if not isinstance(error, EmptySessionError)]
+    files = {source: paths for source, paths in files.items() if FORMATS[source.format].agent in agents}
 
     def wanted(row: dict[str, Any]) -> bool:
         day = (row["started"] or "")[:10]
         in_time = not (first or last) or bool(day and (first or day) <= day <= (last or day))
         return in_time and (project or "").lower() in (row["project"] or "").lower()
 
-    return History(
-        [member for member in _in_order(members + rebuilt) if wanted(member.row)], sorted(map(str, failures))
-    )
+    return history_of(files, options, failures, executor, progress, wanted)

@@ -15,6 +15,13 @@ def _globs(globs: str | Iterable[str] | None) -> tuple[str, ...]:
     return (globs,) if isinstance(globs, str) else tuple(globs or ())
 
 
+def options_from(
+    repo: PathLike | None = None, supporting: Iterable[str] = (), unrelated: Iterable[str] = (), prices: Prices = None
+) -> Options:
+    repository = Path(repo).expanduser().resolve() if repo else None
+    return Options(repository, _globs(supporting), _globs(unrelated), read_overrides(prices))
+
+
 def load_source(source: Source, options: Options) -> Session:
     slot = cache.slot_for(source, options)
     if found := slot.find():
@@ -43,6 +50,4 @@ def load(
     supporting, unrelated: globs that overrule the automatic roles of files that were read and not changed.
     prices: dollars for a million tokens by model, as a mapping or a JSON file, in place of the list prices.
     """
-    repository = Path(repo).expanduser().resolve() if repo else None
-    options = Options(repository, _globs(supporting), _globs(unrelated), read_overrides(prices))
-    return load_source(resolve(path, session), options)
+    return load_source(resolve(path, session), options_from(repo, supporting, unrelated, prices))

@@ -17,3 +17,9 @@ def cache_folder() -> Path:
     from platformdirs import user_cache_path
 
     return user_cache_path("ctxlab")
+
+
+def names_many(name: str) -> bool:
+    """Whether the name is a folder or a glob, and not one session."""
+    path = os.path.expanduser(name)
+    return os.path.isdir(path) or (any(mark in path for mark in "*?[") and not os.path.exists(path))

@@ -64,12 +64,7 @@ class Session(Frames):
         """The items of one call's window, or of a turn's last, in order. An item has a row for each of its labels."""
         if (call is None) == (turn is None):
             raise ValueError("give either call= or turn=")
-        if call is None:
-            found = self.turns.filter(thread=thread, turn=turn)["last_call"].drop_nulls()
-            if found.is_empty():
-                raise ValueError(f"thread {thread!r} has no turn {turn} with a call")
-            call = int(found[0])
-        return windows.window(self, call)
+        return windows.window(self, windows.pick_call(self, call, turn, thread))
 
     def signal(self, turns: tuple[int, int], thread: str = "main") -> pl.DataFrame:
         """The signal of a range of turns, both ends included, as one row shaped like `episodes`."""
@@ -93,6 +88,6 @@ class Session(Frames):
         return f"<Session {row['session_id']!r}: {row['agent']}, {row['turns']} turns, {row['calls']} calls>"
 
     def _repr_html_(self) -> str:
-        from ctxlab.report.overview import card
+        from ctxlab.report.prose.overview import card
 
         return card(self).html

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from ctxlab.labels import MEANINGS, NEEDED, NOISE, SIGNAL
 from ctxlab.session import Frames
 
 UNJUDGED = "read, not judged"
@@ -67,3 +68,12 @@ def anatomy(s: Frames, turn: int) -> pl.DataFrame:
         .agg(pl.len().alias("items"), pl.col("tokens").sum())
     )
     return parts.sort("tokens", "part", descending=True)
+
+
+def label_key() -> pl.DataFrame:
+    groups = {"signal": SIGNAL, "needed": NEEDED, "noise": NOISE}
+    rows = [
+        (label, next((g for g, ls in groups.items() if label in ls), "other"), holds)
+        for label, holds in MEANINGS.items()
+    ]
+    return pl.DataFrame(rows, schema=["label", "group", "holds"], orient="row")

@@ -104,3 +104,25 @@ def episodes_with_commits(s: "Frames") -> pl.DataFrame:
     )
     episodes = s.episodes.join(commits, on=["session_id", "episode"], how="left", maintain_order="left")
     return episodes.with_columns(pl.col("commits").fill_null(0), calls=pl.col("last_call") - pl.col("first_call") + 1)
+
+
+def episode_overview(s: "Frames") -> pl.DataFrame:
+    what = pl.when("committed").then(pl.coalesce("subject", pl.lit("a commit"))).otherwise(pl.lit("(not committed)"))
+    turns = (
+        pl.when(pl.col("thread") == "main")
+        .then(pl.format("{}–{}", "first_turn", "last_turn"))
+        .otherwise(pl.lit("subagent"))
+    )
+    return episodes_with_commits(s).select(
+        *(
+            "episode",
+            turns.alias("turns"),
+            "sha",
+            what.alias("subject"),
+            "commits",
+            "calls",
+            "input_tokens",
+            "cost_usd",
+        ),
+        *("signal_lines", "strict_ratio", pl.col("strict_ceiling").alias("ceiling"), "density"),
+    )

@@ -72,3 +72,15 @@ def placement_totals(placed: pl.DataFrame) -> pl.DataFrame:
     ]
     on_top = (pl.col("tokens_on_top") * pl.col("tokens")).sum() // pl.col("tokens").sum().clip(1)
     return placed.group_by("what").agg(*thirds, on_top.alias("mean_tokens_on_top")).sort("what")
+
+
+def pick_call(s: "Frames", call: int | None = None, turn: int | None = None, thread: str = "main") -> int:
+    """That call, or else that turn's last, or else the thread's fullest."""
+    if call is not None:
+        return call
+    if turn is None:
+        return int(s.calls.filter(thread=thread).sort(pl.col("kind") == "turn", "input_tokens", "call")["call"][-1])
+    found = s.turns.filter(thread=thread, turn=turn)["last_call"].drop_nulls()
+    if found.is_empty():
+        raise ValueError(f"thread {thread!r} has no turn {turn} with a call")
+    return int(found[0])

@@ -1,0 +1,1 @@
+"""The notebooks' computed sentences, one module for each question. Each says what cannot be known, too."""

@@ -23,10 +23,6 @@ def tell(message: object) -> None:
     print(f"ctxlab: {wording.excerpt(str(message), 2000)}", file=sys.stderr)
 
 
-def _skip(error: TranscriptError) -> None:
-    tell(f"skipped {error}")
-
-
 def _given(args: Namespace, *names: str) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(args, name))}
 
@@ -66,7 +62,7 @@ def listing(args: Namespace) -> None:
     if args.paths and failures and sessions.is_empty():
         raise failures[0]
     for failure in failures:
-        _skip(failure)
+        tell(f"skipped {failure}")
     if args.json:
         print(json.dumps([json_safe(row) for row in sessions.iter_rows(named=True)], indent=2))
     else:
@@ -79,8 +75,10 @@ def history(args: Namespace) -> None:
     paths = [str(Path(path).expanduser().absolute()) for path in args.paths if path]
     options = _given(args, "since", "until", "project", "agent", "prices")
     h = load_history(*paths, **options)
-    for message in h.skipped["message"]:
+    for message in h.skipped["message"].head(PROBLEMS_SHOWN):
         tell(f"skipped {message}")
+    if h.skipped.height > PROBLEMS_SHOWN:
+        tell(f"skipped {h.skipped.height - PROBLEMS_SHOWN} more files, which --json lists")
     if args.report or args.output:
         from ctxlab.report.reports import write_history
 

@@ -10,6 +10,7 @@ from ctxlab.policies import SummariseAt
 
 MIN_SAVING = 0.05  # a smaller one is within the cache model's error
 SWEEP_POINTS = 6
+ROOM_TO_WORK = 20_000
 NEW_SESSION = {"codex": "/new", "claude": "/clear", "cursor": "a new chat", "openclaw": "/new", "hermes": "/new"}
 COMPACT = {
     "codex": "/compact",
@@ -39,8 +40,8 @@ class Recommendation:
 def threshold_sweep(replayer: Replayer) -> pl.DataFrame:
     """Summarising at thresholds from a little above the opening window up to the recorded peak."""
     steps, limit = replayer.recording.steps, replayer.recording.limit
-    low, peak = max(step.items - step.movable for step in steps) + 10_000, max(step.input for step in steps)
-    spread = (low + (peak - low) * n / (SWEEP_POINTS - 1) for n in range(SWEEP_POINTS))
+    low, peak = max(step.items - step.movable for step in steps) + ROOM_TO_WORK, max(step.input for step in steps)
+    spread = (low * (peak / low) ** (n / (SWEEP_POINTS - 1)) for n in range(SWEEP_POINTS))
     thresholds = sorted({int(-(-size // 1000) * 1000) for size in spread}) if peak > low else []
     policies = [SummariseAt(size / limit, name=f"summarise_at_{size // 1000}K") for size in thresholds]
     return totals(replayer.calls(policies)).with_columns(threshold_tokens=pl.Series(thresholds, dtype=pl.Int64))

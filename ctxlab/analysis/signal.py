@@ -106,11 +106,18 @@ def episodes_with_commits(s: "Frames") -> pl.DataFrame:
     return episodes.with_columns(pl.col("commits").fill_null(0), calls=pl.col("last_call") - pl.col("first_call") + 1)
 
 
+def file_roles(s: "Frames") -> pl.DataFrame:
+    """Largest first."""
+    files = s.files.sort("tokens", "episode", "path", descending=True)
+    return files.select("episode", "path", "role", pl.coalesce("evidence", "reason"), "lines")
+
+
 def episode_overview(s: "Frames") -> pl.DataFrame:
     what = pl.when("committed").then(pl.coalesce("subject", pl.lit("a commit"))).otherwise(pl.lit("(not committed)"))
+    what = pl.when(pl.col("commits") > 1).then(pl.format("({} commits) {}", "commits", what)).otherwise(what)
     turns = (
         pl.when(pl.col("thread") == "main")
-        .then(pl.format("{}–{}", "first_turn", "last_turn"))
+        .then(pl.format("{}\u2060–\u2060{}", "first_turn", "last_turn"))
         .otherwise(pl.lit("subagent"))
     )
     return episodes_with_commits(s).select(
@@ -119,7 +126,6 @@ def episode_overview(s: "Frames") -> pl.DataFrame:
             turns.alias("turns"),
             "sha",
             what.alias("subject"),
-            "commits",
             "calls",
             "input_tokens",
             "cost_usd",

@@ -3,6 +3,7 @@
 import altair as alt
 import polars as pl
 
+from ctxlab import wording
 from ctxlab.charts.theme import (
     BLUE,
     COLOURS,
@@ -22,17 +23,19 @@ from ctxlab.charts.theme import (
 MOST_BARS = 200
 MOST_MARKS = 400
 SHAPES = {"commit": "triangle-down", "compaction": "diamond", "other loss": "cross"}
-FAR_LIMIT = 3  # a limit more than this many times the peak would flatten the chart
+FAR_LIMIT = 1.6  # a limit more than this many times the peak would flatten the chart
 
 
-def limit_is_drawn(limit: int | None, peak: float) -> bool:
-    return limit is not None and limit <= FAR_LIMIT * peak
-
-
-def _level(tokens: float, name: str) -> alt.LayerChart:
+def _level(tokens: float | None, name: str, peak: float) -> list[alt.Chart]:
+    """A dashed line, or only a note if the line would lie far above the data."""
+    if tokens is None:
+        return []
+    if tokens > FAR_LIMIT * peak:
+        note = chart(pl.DataFrame({"name": [f"↑ {name}: {wording.tokens(tokens)}"]}))
+        return [note.mark_text(align="left", color=INK).encode(x=alt.value(4), y=alt.value(7), text="name:N")]
     level = chart(pl.DataFrame({"top": [tokens], "name": [name]})).encode(y="top:Q")
     text = level.mark_text(align="left", dx=4, dy=7, color=INK).encode(x=alt.value(0), text="name:N")
-    return level.mark_rule(strokeDash=[6, 4], color=INK) + text
+    return [level.mark_rule(strokeDash=[6, 4], color=INK), text]
 
 
 def _landmarks(marks: pl.DataFrame, x: str) -> list[alt.Chart]:
@@ -70,7 +73,7 @@ def stacked(labels: pl.DataFrame, x: str, marks: pl.DataFrame, limit: int | None
             tooltip=["turn:Q", "call:Q", "label:N", alt.Tooltip("tokens:Q", format=",")],
         )
     )
-    levels = [_level(limit, "window limit")] if limit and limit_is_drawn(limit, peak) else []
+    levels = _level(limit, "window limit", peak)
     shown = marks.filter(pl.col(x).is_between(low, high))
     return alt.layer(bars, *_landmarks(shown, x), *levels).properties(height=320)
 
@@ -92,7 +95,7 @@ def timeline(steps: pl.DataFrame, marks: pl.DataFrame, limit: int | None, share:
         )
     )
     name = "window limit" if share == 1 else f"{share:.0%} of the limit"
-    levels = [_level(limit * share, name)] if limit and limit_is_drawn(limit, peak / share) else []
+    levels = _level(limit and limit * share, name, peak)
     return alt.layer(area, *_landmarks(marks, "call"), *levels).properties(height=200)
 
 

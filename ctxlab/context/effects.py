@@ -43,6 +43,7 @@ class Process:
 
 
 def action_of(steps: list[Step]) -> str:
+    steps = [Run() if isinstance(step, Read) and is_spilled_output(step.path) else step for step in steps]
     kinds = {type(step) for step in steps if not isinstance(step, Commit) or step.sure}
     for kind, name in ((Commit, "commit"), (Edit, "edit"), (Read, "read")):
         if kind in kinds:
@@ -82,6 +83,8 @@ class Effects:
             call.searches |= any(isinstance(step, Run) and step.purpose == "search" for step in steps)
         polled = [self.running[task.polls].item.title for task in tasks if task.polls in self.running]
         names = ", ".join(dict.fromkeys(relative(path, self.workspace.root) for path in paths))
+        if not names and any(isinstance(step, Read) for step in steps):
+            names = "read of a saved command output"
         title = "; ".join(task.title for task in tasks if task.title) or "; ".join(polled) or names
         item.title = " ".join(
             (title or item.preview.partition("\n")[2])[:TITLE_LENGTH].strip().replace("\n", "; ").split()

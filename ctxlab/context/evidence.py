@@ -19,6 +19,8 @@ _IMPORT = re.compile(
     r"""\n[ \t]*(?:from ([\w.]+) import|import ([\w.]+)|(?:pub )?(?:use|alias) ([\w:.]+))"""
     r"""|(?:from|import|require\(|#include) ?["']([^"'\n]+)["']"""
 )
+# A plain word is evidence only where it is called bare or through a module: any object may have a `close`.
+_CALLED = re.compile(r"(?<![.\w])((?:\w+\.)?\w{4,})[({]")
 _TEST = re.compile(r"^test_|_test$|[._]spec$|\.test$|Tests?$")
 _FILE_NAME = re.compile(r"[\w-]+(?:\.[\w-]+)+")
 _GENERIC_STEMS = {"index", "mod", "__init__", "main", "lib"}
@@ -72,7 +74,7 @@ class Case:
         self.held, self.direct = held, direct
         self.names = {file: index.names(parts) for file, parts in held.items()}
         self.used = set(_WORD.findall(edited))
-        self.called = set(re.findall(r"(\w{4,})[({]", edited)) | set(re.findall(r"import .*?(\w+)\W*\n", edited))
+        self.called = set(_CALLED.findall(edited))
         self.own = set().union(*(self.names[file].defined for file in direct if file in held))
         self.definers = Counter(name for names in self.names.values() for name in names.defined & self.used)
         self.asked, self.said, self.written = (set(_FILE_NAME.findall(text)) for text in (asked, said, edited))
@@ -80,7 +82,9 @@ class Case:
 
     def _shared_names(self, file: File) -> list[str]:
         shared = self.names[file].defined & self.used - self.own
-        return sorted(n for n in shared if self.definers[n] <= MAX_DEFINERS and (_distinctive(n) or n in self.called))
+        ways = "", f"{stem(file)}.", f"{posixpath.basename(posixpath.dirname(file.name))}."
+        telling = (name for name in shared if _distinctive(name) or any(way + name in self.called for way in ways))
+        return sorted(name for name in telling if self.definers[name] <= MAX_DEFINERS)
 
     def support(self, file: File, read_now: bool) -> Role | None:
         """The strongest evidence for the file. One left over from an earlier episode needs the strongest kind."""

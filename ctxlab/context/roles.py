@@ -79,7 +79,8 @@ def _changed_files(trace: Trace, episode: Episode, real: dict[File, str], commit
     if episode.commits and not real:
         for path in (path for call in episode.calls for path in call.staged):
             staged = trace.workspace.known(resolve(path))
-            if staged is not None and staged.lines and staged not in episode.roles:
+            role = episode.roles.get(staged) if staged else None
+            if staged is not None and staged.lines and (role is None or role.reason == "edits failed"):
                 episode.roles[staged] = Role("direct", "staged by name", "named to git add or git commit")
 
 

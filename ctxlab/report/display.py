@@ -61,7 +61,9 @@ def _cell(column: str, value: Any, length: int) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, int | float):
-        if column.endswith("tokens"):
+        if column in ("item", "line", "call", "turn"):
+            return str(value)
+        if column.endswith("tokens") or column.startswith("tokens"):
             return w.tokens(value)
         return f"{value:,.2f}" if isinstance(value, float) else f"{value:,}"
     text = str(value)

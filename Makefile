@@ -1,0 +1,53 @@
+# Each target sets up .venv on first use. Python 3.11 or newer is all that it needs.
+.DEFAULT_GOAL := help
+.PHONY: help report history lab test notebooks docs bench lock clean
+
+VENV ?= .venv
+BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+READY := $(VENV)/.ready
+PYTHON ?= $(shell for p in python3 python python3.14 python3.13 python3.12 python3.11; do \
+	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
+
+# Values reach the recipes through the environment, unexpanded, so that any character may be in a path.
+$(foreach name,SESSION REPO OUT NOTEBOOKS PARAMS FOLDER,$(eval override $(name) := $$(value $(name)))$(eval export $(name)))
+PAGE := $${OUT:+--output "$$OUT"} --params "$$PARAMS"
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
+
+$(READY): pyproject.toml constraints.txt
+	@test -n "$(PYTHON)" || { echo "ctxlab needs Python 3.11 or newer; name it with PYTHON=" >&2; exit 2; }
+	@echo "Setting up $(VENV), which takes a minute or two." >&2
+	@test -x "$(BIN)/pip" || "$(PYTHON)" -m venv "$(VENV)"
+	@"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable ".[dev]" >&2
+	@touch $@
+
+report: $(READY) ## Write a report: [SESSION=file|id|latest|folder|glob] [REDACT=1] [REPO=] [NOTEBOOKS="01 03"] [PARAMS="target=0.3"] [OUT=]
+	@"$(BIN)/ctxlab" report $(PAGE) --notebooks "$$NOTEBOOKS" $${REPO:+--repo "$$REPO"} $(if $(filter-out 0 no false,$(REDACT)),--redact) -- "$$SESSION"
+
+history: $(READY) ## Write the report of all your sessions: [SESSION=folder|glob] [PARAMS="since=2026-06-01"] [OUT=]
+	@"$(BIN)/ctxlab" history --report $(PAGE) -- "$$SESSION"
+
+lab: $(READY) ## Open the notebooks in JupyterLab
+	@PATH="$(abspath $(BIN)):$$PATH" "$(BIN)/jupyter-lab" --LabApp.default_url=/lab/tree/notebooks/00_overview.ipynb $(LAB_OPTIONS)
+
+test: $(READY) ## Run ruff, mypy, pytest and nbval
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+	"$(BIN)/pytest"
+
+notebooks: $(READY) ## Run the notebooks on the samples, and store the outputs that nbval compares
+	"$(BIN)/jupyter-nbconvert" --execute --inplace --ExecutePreprocessor.record_timing=False notebooks/*.ipynb
+
+docs: $(READY) ## Generate docs/tables.md from ctxlab/schema.py
+	"$(BIN)/python" -m ctxlab.dictionary docs/tables.md
+
+bench: $(READY) ## Measure speed and memory beside other tools: FOLDER=your/transcripts [PARAMS="--help"]
+	@"$(BIN)/python" -m benchmarks.run $$PARAMS -- "$$FOLDER"
+
+lock: ## Pin the newest dependencies in constraints.txt (needs uv)
+	uv pip compile --quiet --upgrade --universal --python-version 3.11 --all-extras --no-header --no-annotate pyproject.toml -o constraints.txt
+
+clean: ## Remove the environment
+	rm -rf "$(VENV)"

@@ -1,0 +1,154 @@
+"""Measure ctxlab on a folder of transcripts, beside ccusage and claude-code-log where they are installed."""
+
+import argparse
+import json
+import os
+import shutil
+import sqlite3
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from statistics import median
+
+import zstandard
+
+from benchmarks.copies import lengthened, multiply, sessions_in
+from benchmarks.measuring import CTXLAB, run, timed
+from ctxlab.readers.files import MAX_EXPANDED_BYTES
+from ctxlab.readers.records import MAX_LINE_BYTES
+
+PEERS = Path(__file__).parents[1] / ".peers"
+HISTORY = [*CTXLAB, "history", "--json"]
+REPLAY = """
+import sys, time, ctxlab
+load, replay = ctxlab.load, ctxlab.replay
+began = time.perf_counter(); s = load(sys.argv[1]); loaded = time.perf_counter(); replay(s)
+print(loaded - began, time.perf_counter() - loaded)
+"""
+LOAD = "import sys, ctxlab; print(ctxlab.load(sys.argv[1]).calls.height)"
+
+
+def peer(name: str) -> str | None:
+    return shutil.which(
+        name, path=os.pathsep.join([str(PEERS / "node_modules/.bin"), str(PEERS / "bin"), os.environ["PATH"]])
+    )
+
+
+def largest(args: argparse.Namespace, agent: str) -> Path | None:
+    return max(
+        (files[0] for files in sessions_in(args.folder)[agent]), key=lambda path: path.stat().st_size, default=None
+    )
+
+
+def history(args: argparse.Namespace, home: Path) -> Iterator[str]:
+    once = sum(file.stat().st_size for group in sessions_in(args.folder).values() for files in group for file in files)
+    size = multiply(args.folder, home, max(round(args.megabytes * 1e6 / once), 1))
+    cold, warm = timed(HISTORY, home, args.repeats, cold=True), timed(HISTORY, home, args.repeats)
+    totals, peak = json.loads(run(HISTORY, home).output)["totals"], run(HISTORY, home, cold=True, watch=True).peak_mb
+    yield f"{size / 1e6:.0f} MB, {totals['sessions']} sessions, {totals['input_tokens'] / 1e9:.2f}B input tokens"
+    yield f"cold {cold:.2f} s, warm {warm:.2f} s, peak {peak:.0f} MB over all processes"
+    if ccusage := peer("ccusage"):
+        command = [ccusage, "daily", "--json", "--offline"]
+        theirs, seen = timed(command, home, 2 * args.repeats + 1), json.loads(run(command, home).output)["totals"]
+        yield f"{run([ccusage, '--version'], home).output.strip()}: {theirs:.2f} s, {seen['totalTokens'] / 1e9:.2f}B tokens"
+        yield f"cold ÷ ccusage {cold / theirs:.1f}, warm ÷ ccusage {warm / theirs:.2f}"
+
+
+def scaling(args: argparse.Namespace, home: Path) -> Iterator[str]:
+    few, many = (
+        multiply(args.folder, home / str(n), n) and timed(HISTORY, home / str(n), 1, cold=True) for n in (1, 10)
+    )
+    yield f"ten times the sessions: {few:.2f} s to {many:.2f} s, ratio {many / few:.1f}"
+    for agent in ("codex", "claude"):
+        if path := largest(args, agent):
+            seconds = []
+            for times in (1, 10, 100):
+                with (home / "long.jsonl").open("wb") as file:
+                    file.writelines(lengthened(path, times))
+                seconds.append(timed([sys.executable, "-c", LOAD, "long.jsonl"], home, 1, cold=True))
+            one, ten, hundred = seconds
+            yield f"{agent} session × 1, 10, 100: {one:.2f}, {ten:.2f}, {hundred:.2f} s, ratios {ten / one:.1f}, {hundred / ten:.1f}"
+
+
+def report(args: argparse.Namespace, home: Path) -> Iterator[str]:
+    if not (path := largest(args, "claude")):
+        return
+    shutil.copyfile(path, home / "session.jsonl")
+    command = [*CTXLAB, "report", "session.jsonl", "-o", "ours.html"]
+    first, ours = timed(command, home, 1), timed(command, home, args.repeats, cold=True)
+    yield f"{ours:.2f} s for a page of {(home / 'ours.html').stat().st_size / 1e6:.1f} MB ({first:.2f} s on first use)"
+    if converter := peer("claude-code-log"):
+        theirs = median(
+            timed([converter, "session.jsonl", "-o", f"theirs{n}.html"], home, 1) for n in range(args.repeats)
+        )
+        yield f"claude-code-log {theirs:.2f} s, ratio {ours / theirs:.2f}"
+    runs = [
+        run([sys.executable, "-c", REPLAY, "session.jsonl"], home, cold=True).output.split()
+        for _ in range(args.repeats)
+    ]
+    load, replay = (median(map(float, column)) for column in zip(*runs, strict=True))
+    yield f"cold load {load:.2f} s, replay of all policies {replay:.2f} s, ratio {replay / load:.2f}"
+
+
+def limits(args: argparse.Namespace, home: Path) -> Iterator[str]:
+    for path in filter(None, (largest(args, "codex"), largest(args, "claude"))):
+        with (home / "huge.jsonl").open("wb") as file:
+            file.writelines(lengthened(path, 2**30 // path.stat().st_size + 1))
+        huge = run([sys.executable, "-c", LOAD, "huge.jsonl"], home, watch=True, cap_mb=2000)
+        yield f"1 GiB from {path.name}: exit {huge.code}, {huge.output.strip()[-80:]} calls, {huge.seconds:.0f} s, peak {huge.peak_mb:.0f} MB"
+    (home / "line").write_bytes(b'{"type":"' + b"a" * MAX_LINE_BYTES + b'"}\n')
+    (home / "nesting").write_bytes(b'{"a":' * 10**6 + b"1" + b"}" * 10**6 + b"\n")
+    (home / "junk").write_bytes(b"x\n" * 10**8)
+    with zstandard.open(home / "expansion", "wb") as bomb:
+        bomb.write(b'{"type":"session_meta","payload":{}}\n')
+        for _ in range(2 * MAX_EXPANDED_BYTES // 2**20):
+            bomb.write(b"\n" * 2**20)
+    with closing(sqlite3.connect(home / "lock", isolation_level=None)) as writer:
+        writer.executescript("CREATE TABLE sessions (id); CREATE TABLE messages (id); BEGIN EXCLUSIVE")
+        for name in ("line", "nesting", "junk", "expansion", "lock"):
+            refusal = run([*CTXLAB, "summary", f"./{name}"], home, watch=True, cap_mb=2000)
+            cause = refusal.output.strip().partition(f"{name}: ")[2]
+            yield f"{name}: exit {refusal.code} in {refusal.seconds:.1f} s, peak {refusal.peak_mb:.0f} MB: {cause}"
+
+
+def cache_model(args: argparse.Namespace, home: Path) -> Iterator[str]:
+    os.environ["CTXLAB_CACHE"] = str(home / "cache")
+    from ctxlab import load_history
+    from ctxlab.analysis.replay.runner import Replayer
+    from ctxlab.analysis.replay.simulation import Simulation
+    from ctxlab.policies import AsRecorded
+
+    errors: dict[str, list[float]] = {"with": [], "without": []}
+    for s in load_history(args.folder):
+        costs = s.calls.filter(thread="main")["cost_usd"]
+        if len(costs) >= 30 and not costs.has_nulls():
+            replayer = Replayer(s)
+            for name, misses in (("with", replayer.misses), ("without", None)):
+                modelled = sum(call.cost_usd or 0 for call in Simulation(replayer.recording, misses).run(AsRecorded()))
+                errors[name].append(abs(modelled / float(costs.sum()) - 1))
+    for name, found in errors.items():
+        if found:
+            within = f"{sum(error <= 0.05 for error in found)} of {len(found)} within 5%"
+            yield f"{name} the logged misses: median error {median(found):.1%}, worst {max(found):.1%}, {within}"
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (history, report, cache_model, scaling, limits)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=lambda name: Path(name).expanduser().resolve() if name else None)
+    parser.add_argument("--only", action="append", choices=parts, help="by default, all; limits writes a 1 GiB file")
+    parser.add_argument("--megabytes", type=int, default=190, help="the size to multiply the history to")
+    parser.add_argument("--repeats", type=int, default=3)
+    args = parser.parse_args()
+    if args.folder is None or not any(sessions_in(args.folder).values()):
+        parser.error("name a folder with Codex or Claude Code transcripts: make bench FOLDER=...")
+    for name in args.only or parts:
+        with tempfile.TemporaryDirectory() as home:
+            for line in parts[name](args, Path(home)):
+                print(f"{name}: {line}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -12,6 +12,8 @@ _UUID = re.compile(rb"(?<=[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-)[0-9a
 _ID = re.compile(rb"(?<=\b(?:msg|req)_)\w+|(?<=\bcall_)\w{20,}|(?<=\b(?:resp)_)\w+|(?<=\btoolu_)\w+")
 # Inside a string, a line's break is followed by its first word. Shifting a letter of it gives every copy its own text.
 _LINE_START = re.compile(rb"(\\n(?:[-+ ]|\\t|\d|\xe2\x86\x92)*\w+ [a-z]{2})([a-z])")
+# Codex calls have no id, so other tools tell repeats by their time.
+_MILLISECONDS = re.compile(rb'(?<=T\d\d:\d\d:\d\d\.)\d{3}(?=Z")')
 _KEPT = re.compile(rb"Process |Exit |Wall |Original |Total |Preview |git |sed |cat |files? ")
 
 
@@ -26,7 +28,8 @@ def copy_of(data: bytes, copy: int) -> bytes:
     def shifted(match: re.Match[bytes]) -> bytes:
         return match[0] if _KEPT.search(match[1]) else match[1] + bytes([97 + (match[2][0] - 97 + copy) % 26])
 
-    return _LINE_START.sub(shifted, _renamed(data, copy))
+    later = _MILLISECONDS.sub(lambda match: b"%03d" % ((int(match[0]) + copy) % 1000), data)
+    return _LINE_START.sub(shifted, _renamed(later, copy))
 
 
 def sessions_in(folder: Path) -> dict[str, list[list[Path]]]:

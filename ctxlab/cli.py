@@ -1,6 +1,8 @@
 """The command line. Results go to standard output; unusable input exits 2 with one line."""
 
 import argparse
+import atexit
+import gc
 import io
 import json
 import os
@@ -113,6 +115,9 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]  # see ctxlab.report.kernel
+    # Imports make many objects that live to the end. Scanning them, then and at exit, takes a fifth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     args = _parser().parse_args(argv)

@@ -29,14 +29,15 @@ class Table:
 
     def frame(self, session_id: str, rows: Sequence[Sequence[Any]]) -> pl.DataFrame:
         """Rows hold the declared columns in order, with times as epoch seconds."""
-        series = [pl.Series("session_id", [session_id] * len(rows), TEXT)]
-        columns = zip(*rows, strict=True) if rows else [()] * len(self.columns)
-        for column, values in zip(self.columns, columns, strict=True):
-            if column.type is TIME:
-                series.append(pl.Series(column.name, [v and round(v * 1e6) for v in values], INT).cast(TIME))
-            else:
-                series.append(pl.Series(column.name, values, column.type))
-        return pl.DataFrame(series)
+        times = [column.name for column in self.columns if column.type is TIME]
+        frame = pl.DataFrame(rows, schema=self._as_given, orient="row")
+        for name in times:
+            frame.replace_column(frame.get_column_index(name), (frame[name] * 1e6).cast(INT).cast(TIME))
+        return frame.insert_column(0, pl.Series("session_id", [session_id] * len(rows), TEXT))
+
+    @cached_property
+    def _as_given(self) -> pl.Schema:
+        return pl.Schema({column.name: REAL if column.type is TIME else column.type for column in self.columns})
 
 
 def table(row: str, *columns: Column) -> Table:

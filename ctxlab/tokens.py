@@ -43,16 +43,18 @@ def reference_encoding() -> "tiktoken.Encoding":
 
 
 @cache
-def _counter() -> Callable[[list[str]], list[int]]:
+def _counter() -> Callable[[str], int]:
     try:
-        from toktok import batch_count
+        import toktok
     except ImportError:
         encode = reference_encoding().encode_ordinary
-        return lambda texts: [len(encode(text)) for text in texts]
-    return lambda texts: batch_count(texts, "o200k_base", 1)
+        return lambda text: len(encode(text))
+    # Its public batch_count costs more to call than most texts cost to count. pyproject.toml pins this interface.
+    count: Callable[[str], int] = toktok._encoding("o200k_base").count
+    return count
 
 
 def count_tokens(text: str) -> int:
     if len(text) <= SLICE:
-        return _counter()([text])[0] if text else 0
+        return _counter()(text)
     return sum(count_tokens(text[start : start + SLICE]) for start in range(0, len(text), SLICE))

@@ -120,7 +120,7 @@ class _Splitter:
         pattern = _opening(second)
         if pattern is not None and pattern is not (_opening(first) if isinstance(first, Run) else None):
             skip = 3 if isinstance(first, Read) and pattern is _FILE_OPENING else 0
-            found = next((n for n in range(low + skip, min(reach + 1, high)) if pattern.match(self.lines[n])), None)
+            found = next((n for n in range(low + skip, min(reach + 1, high)) if pattern.match(self.lines[n][:300])), None)
             if found is not None:
                 return 1, found, True
         if isinstance(first, Read):
@@ -138,7 +138,7 @@ class _Splitter:
         opening = _opening(first)
         if opening is None:
             return 1, high if cut else low, True
-        return 1, next((n for n in range(low, high) if not opening.match(self.lines[n])), high), True
+        return 1, next((n for n in range(low, high) if not opening.match(self.lines[n][:300])), high), True
 
     def piece(self, step: Printing, low: int, high: int, guessed: bool, whole: bool) -> list[Piece]:
         lines = self.lines[low:high]

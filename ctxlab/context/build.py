@@ -129,6 +129,8 @@ def _build(source: Source, options: Options, repository: Repository | None) -> B
         roles.assign_roles(trace, roles.Overrides(options.supporting, options.unrelated), prefix)
     _number(traces, scales)
     rows = _rows(registry.FORMATS[source.format].agent, log, traces, scales, options)
+    for file in (file for trace in traces for file in trace.workspace.files.values()):
+        file.release()
     session_id = options.session_id or registry.session_id(source, log)
     tables = {name: table.frame(session_id, rows[name]) for name, table in TABLES.items()}
     for name, columns in MASKED.items():

@@ -19,11 +19,9 @@ _IMPORT = re.compile(
     r"""\n[ \t]*(?:from ([\w.]+) import|import ([\w.]+)|(?:pub )?(?:use|alias) ([\w:.]+))"""
     r"""|(?:from|import|require\(|#include) ?["']([^"'\n]+)["']"""
 )
-# A plain word is evidence only where it is called bare or through a module: any object may have a `close`.
-_CALLED = re.compile(r"(?<![.\w])((?:\w+\.)?\w{4,})[({]")
 _TEST = re.compile(r"^test_|_test$|[._]spec$|\.test$|Tests?$")
-_FILE_NAME = re.compile(r"[\w-]+(?:\.[\w-]+)+")
 _GENERIC_STEMS = {"index", "mod", "__init__", "main", "lib"}
+HEAD_LINES, HEAD_LENGTH = 60, 4000  # where a file has its imports
 LONG_LINE = 25
 COPIED_LINES = 3
 MAX_DEFINERS = 2  # a name that more files define points to none of them
@@ -57,7 +55,8 @@ class Index:
         for part in parts:
             if part not in self.parts:
                 text = "\n" + "\n".join([line.text for line in part.lines])
-                modules = ("".join(groups) for groups in _IMPORT.findall(text[:6000]))
+                head = text[:HEAD_LENGTH] if (part.start or 1) <= HEAD_LINES else ""
+                modules = ("".join(groups) for groups in _IMPORT.findall(head))
                 imported = {word for module in modules for word in re.findall(r"[\w-]+", module)[-2:]}
                 self.parts[part] = Names({"".join(groups) for groups in _DEFINITION.findall(text)}, imported)
             names.defined |= self.parts[part].defined
@@ -74,16 +73,21 @@ class Case:
         self.held, self.direct = held, direct
         self.names = {file: index.names(parts) for file, parts in held.items()}
         self.used = set(_WORD.findall(edited))
-        self.called = set(_CALLED.findall(edited))
+        self.edited = edited
         self.own = set().union(*(self.names[file].defined for file in direct if file in held))
         self.definers = Counter(name for names in self.names.values() for name in names.defined & self.used)
-        self.asked, self.said, self.written = (set(_FILE_NAME.findall(text)) for text in (asked, said, edited))
+        self.asked, self.said = asked, said
         self.edited_lines = {key for line in edited.split("\n") if len(key := line.strip()) >= LONG_LINE}
+
+    def _calls(self, name: str) -> bool:
+        """A plain word is evidence only where it is called bare or through its module: any object may have a `close`."""
+        before = (piece[-1:] for mark in "({" for piece in self.edited.split(name + mark)[:-1])
+        return any(not (character.isalnum() or character in ("_", ".")) for character in before)
 
     def _shared_names(self, file: File) -> list[str]:
         shared = self.names[file].defined & self.used - self.own
         ways = "", f"{stem(file)}.", f"{posixpath.basename(posixpath.dirname(file.name))}."
-        telling = (name for name in shared if _distinctive(name) or any(way + name in self.called for way in ways))
+        telling = (name for name in shared if _distinctive(name) or any(self._calls(way + name) for way in ways))
         return sorted(name for name in telling if self.definers[name] <= MAX_DEFINERS)
 
     def support(self, file: File, read_now: bool) -> Role | None:
@@ -105,9 +109,9 @@ class Case:
             return Role("supporting", "a model for the edits", f"shares {len(copied)} lines with the edits")
         for mentions, where in (
             (self.asked, "by the user"),
-            (self.written, "in the edits"),
+            (self.edited, "in the edits"),
             (self.said, "by the agent"),
         ):
-            if name in mentions:
+            if "." in name and name in mentions and re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-])", mentions):
                 return Role("supporting", f"named {where}", f"named {where}")
         return None

@@ -43,7 +43,7 @@ class Change:
 
 
 def _keys(slots: Slots) -> list[str | None]:
-    return [line and line.key for line in slots]  # type: ignore[misc]
+    return [line.key if line else None for line in slots]
 
 
 def align(old: list[str | None], new: list[str]) -> dict[int, int]:
@@ -100,6 +100,13 @@ class File:
     def _make(self, text: str, written: bool = False) -> Line:
         self.lines.append(line := Line(text, text.strip(), written))
         return line
+
+    def release(self) -> None:
+        """Undo the cycles between lines and their holders, so that most of a build is freed without a collection."""
+        for line in self.lines:
+            for part in line.holders:
+                part.lines = []
+        self.slots, self.loose, self.lines = [], [], []
 
     def opening(self, start: int) -> list[str]:
         keys = _keys(self.slots[start - 1 : start + 4])

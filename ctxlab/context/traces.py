@@ -5,7 +5,7 @@ import zlib
 
 _HINTS = ("Traceback (most", "  at ", "\tat ", "goroutine ", "stack backtrace", "\nE   ")
 _FRAME = re.compile(
-    r'^(?: +File "[^\n]+", line \d+|[ \t]+at \S[^\n]*:\d+|\t\S+\.go:\d+(?= \+0x)|\S+\.py:\d+: in \w+)', re.MULTILINE
+    r'\n(?: +File "[^\n]+", line \d+|[ \t]+at \S[^\n]*:\d+|\t\S+\.go:\d+(?= \+0x)|\S+\.py:\d+: in \w+)'
 )
 
 

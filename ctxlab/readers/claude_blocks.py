@@ -41,7 +41,7 @@ UNLOGGED_TEXT = ("plan_mode", "plan_mode_exit", "plan_mode_reentry", "auto_mode"
 REMINDER_TOKENS = 160
 _EXIT = re.compile(r"Exit code (\d{1,10})\n?")
 _POLLED = re.compile(r"<(?:output|stdout)>\n?(.*)</(?:output|stdout)>", re.DOTALL)
-_TRAILER = re.compile(r"\n*(?:<system-reminder>|Shell cwd was reset to )")
+_TRAILER = re.compile(r"\n\n?(?:<system-reminder>|Shell cwd was reset to )")
 
 
 def user_kind(text: str, typed: str = "prompt") -> str:

@@ -17,6 +17,7 @@ gc.disable()
 import ctxlab.notebook
 from ipykernel.kernelapp import launch_new_instance
 gc.freeze()
+gc.set_threshold(100_000)
 gc.enable()
 launch_new_instance()
 """

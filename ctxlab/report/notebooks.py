@@ -2,7 +2,8 @@
 
 import ast
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ def _is_named(path: Path, name: str) -> bool:
     return name.zfill(2) in (path.name, path.stem, *path.stem.split("_", 1))
 
 
+@cache
 def declared_parameters(path: Path) -> set[str]:
     cells = json.loads(path.read_bytes())["cells"]
     source = "".join(next(cell["source"] for cell in cells if "parameters" in cell["metadata"].get("tags", ())))
@@ -41,29 +43,40 @@ def check_parameters(paths: list[Path], parameters: dict[str, Any]) -> None:
         raise ValueError(f"no chosen notebook has the parameter {unknown[0]}; they have {', '.join(sorted(known))}")
 
 
-def execute(paths: list[Path], parameters: dict[str, Any], kernel: Any, scratch: Path, subject: str) -> Any:
-    """The notebooks, run one after another as one, so that they share a kernel's start."""
+def _joined(paths: list[Path], parameters: dict[str, Any]) -> str:
+    """The notebooks as one, each with its parameters, so that they share the start of a kernel and of its client."""
     import nbformat
-    import papermill
-    from papermill.iorw import load_notebook_node
-    from papermill.parameterize import parameterize_notebook
+    from papermill.translators import translate_parameters
 
     cells = []
     for path in paths:
+        notebook = json.loads(path.read_bytes())
+        notebook["cells"][0]["metadata"]["opens"] = path.stem
         own = {name: value for name, value in parameters.items() if name in declared_parameters(path)}
-        notebook = parameterize_notebook(load_notebook_node(str(path)), own)
-        notebook.cells[0].metadata["opens"] = path.stem
-        cells += notebook.cells
-    for number, cell in enumerate(cells):
-        cell.id = f"cell-{number}"
-        if cell.cell_type == "code":
-            cell.outputs = []
-    notebook.cells = cells
-    nbformat.write(notebook, scratch / "report.ipynb")
+        for cell in notebook["cells"]:
+            cells.append(cell | {"id": f"cell-{len(cells)}"} | ({"outputs": []} if "outputs" in cell else {}))
+            if "parameters" in cell["metadata"].get("tags", ()):
+                source = translate_parameters("python3", "python", own)
+                cells.append(nbformat.v4.new_code_cell(source, metadata={"tags": ["injected-parameters"]}))
+    return json.dumps(notebook | {"cells": cells})
+
+
+def execute(paths: list[Path], parameters: dict[str, Any], kernel: Any, scratch: Path, meanwhile: Callable[[], object]) -> Any:
+    """Run the notebooks in order. `meanwhile` is called once the kernel is at work, and we only wait."""
+    import papermill
+
+    pending = [meanwhile]
+
+    def started(**_: object) -> None:
+        if pending:
+            pending.pop()()
+
+    (scratch / "report.ipynb").write_text(_joined(paths, parameters), encoding="utf-8")
     try:
-        return papermill.execute_notebook(scratch / "report.ipynb", None, progress_bar=False, km=kernel)
+        return papermill.execute_notebook(
+            scratch / "report.ipynb", None, progress_bar=False, km=kernel, on_cell_executed=started
+        )
     except papermill.PapermillExecutionError as error:
         cause = error.evalue.partition("\n")[0]
-        raise TranscriptError(
-            cause if error.ename == "TranscriptError" else f"{subject}: a notebook failed: {cause}"
-        ) from error
+        failed = f"{parameters.get('session', 'the history')}: a notebook failed: {cause}"
+        raise TranscriptError(cause if error.ename == "TranscriptError" else failed) from error

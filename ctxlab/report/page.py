@@ -48,6 +48,13 @@ def exporter() -> Any:
     return TemplateExporter(template_file=str(ASSETS / "page.html.j2"), template_name="base", default_preprocessors=[])
 
 
+def prepare() -> None:
+    """Do ahead of time the slow part of the first `render`."""
+    from nbformat import v4
+
+    render(v4.new_notebook(cells=[v4.new_markdown_cell("#")]), "")
+
+
 def render(notebook: Any, title: str) -> str:
     """The page's policy lets only our own scripts run, by their hashes, and allows no request."""
     scripts = [vega_bundle(), asset("charts.js")]

@@ -45,10 +45,8 @@ def _write(paths: list[Path], parameters: dict[str, Any], kernel: tuple[Any, Pat
     from ctxlab.cache import write_private
     from ctxlab.report import page
 
-    with ThreadPoolExecutor(1) as meanwhile:  # we only wait while the kernel works
-        ready = meanwhile.submit(lambda: (page.exporter().template, page.vega_bundle()))
-        executed = notebooks.execute(paths, parameters, *kernel, str(parameters.get("session", title)))
-        ready.result()
+    with ThreadPoolExecutor(1) as background:
+        executed = notebooks.execute(paths, parameters, *kernel, lambda: background.submit(page.prepare))
     write_private(target, page.render(executed, title).encode())
 
 

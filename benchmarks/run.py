@@ -52,7 +52,10 @@ def history(args: argparse.Namespace, home: Path) -> Iterator[str]:
     if ccusage := peer("ccusage"):
         command = [ccusage, "daily", "--json", "--offline"]
         theirs, seen = timed(command, home, 2 * args.repeats + 1), json.loads(run(command, home).output)["totals"]
-        yield f"{run([ccusage, '--version'], home).output.strip()}: {theirs:.2f} s, {seen['totalTokens'] / 1e9:.2f}B tokens"
+        yield (
+            f"{run([ccusage, '--version'], home).output.strip()}: {theirs:.2f} s,"
+            f" {seen['totalTokens'] / 1e9:.2f}B tokens"
+        )
         yield f"cold ÷ ccusage {cold / theirs:.1f}, warm ÷ ccusage {warm / theirs:.2f}"
 
 
@@ -69,7 +72,10 @@ def scaling(args: argparse.Namespace, home: Path) -> Iterator[str]:
                     file.writelines(lengthened(path, times))
                 seconds.append(timed([sys.executable, "-c", LOAD, "long.jsonl"], home, 1, cold=True))
             one, ten, hundred = seconds
-            yield f"{agent} session × 1, 10, 100: {one:.2f}, {ten:.2f}, {hundred:.2f} s, ratios {ten / one:.1f}, {hundred / ten:.1f}"
+            yield (
+                f"{agent} session × 1, 10, 100: {one:.2f}, {ten:.2f}, {hundred:.2f} s, ratios {ten / one:.1f},"
+                f" {hundred / ten:.1f}"
+            )
 
 
 def report(args: argparse.Namespace, home: Path) -> Iterator[str]:
@@ -97,7 +103,10 @@ def limits(args: argparse.Namespace, home: Path) -> Iterator[str]:
         with (home / "huge.jsonl").open("wb") as file:
             file.writelines(lengthened(path, 2**30 // path.stat().st_size + 1))
         huge = run([sys.executable, "-c", LOAD, "huge.jsonl"], home, watch=True, cap_mb=2000)
-        yield f"1 GiB from {path.name}: exit {huge.code}, {huge.output.strip()[-80:]} calls, {huge.seconds:.0f} s, peak {huge.peak_mb:.0f} MB"
+        yield (
+            f"1 GiB from {path.name}: exit {huge.code}, {huge.output.strip()[-80:]} calls, {huge.seconds:.0f} s,"
+            f" peak {huge.peak_mb:.0f} MB"
+        )
     (home / "line").write_bytes(b'{"type":"' + b"a" * MAX_LINE_BYTES + b'"}\n')
     (home / "nesting").write_bytes(b'{"a":' * 10**6 + b"1" + b"}" * 10**6 + b"\n")
     (home / "junk").write_bytes(b"x\n" * 10**8)

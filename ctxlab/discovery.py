@@ -16,6 +16,7 @@ from ctxlab.readers import registry
 from ctxlab.readers.events import Block, Event
 from ctxlab.readers.formats import Source
 from ctxlab.readers.log import Log, Thread
+from ctxlab.readers.values import well_formed
 from ctxlab.schema import INT, TEXT, TIME, Column, table
 
 PathLike = str | os.PathLike[str]
@@ -122,7 +123,7 @@ def describe(source: Source) -> tuple[str, tuple[object, ...]]:
         status.st_mtime,
         status.st_size,
         opening,
-        str(source.path),
+        well_formed(str(source.path)),
         source.session,
     )
     return registry.session_id(source, log), row

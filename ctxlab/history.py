@@ -18,6 +18,7 @@ from ctxlab.options import Options
 from ctxlab.prices import Prices, read_overrides
 from ctxlab.readers.formats import Source
 from ctxlab.readers.registry import AGENTS, FORMATS
+from ctxlab.readers.values import well_formed
 from ctxlab.schema import TABLES, Tables
 from ctxlab.session import Frames, Session, json_safe
 
@@ -59,7 +60,7 @@ class History(Frames):
 
     def __init__(self, members: list[Member], skipped: list[str]) -> None:
         self._members = members
-        self.skipped = pl.DataFrame({"message": skipped}, schema={"message": pl.String})
+        self.skipped = pl.DataFrame({"message": list(map(well_formed, skipped))}, schema={"message": pl.String})
         times = ("started", "ended")
         rows = [m.row | {key: m.row[key] and datetime.fromisoformat(m.row[key]) for key in times} for m in members]
         self.sessions = pl.DataFrame(rows, schema=TABLES["sessions"].schema)

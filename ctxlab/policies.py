@@ -153,7 +153,7 @@ class MaskOutputs:
             self._recent.append(outputs)
         while len(self._recent) > self.keep:
             for entry in self._recent.popleft():
-                window.shorten(entry, self.placeholder_tokens)
+                window.mask(entry, self.placeholder_tokens)
 
 
 @dataclass

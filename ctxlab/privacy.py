@@ -6,7 +6,7 @@ import polars as pl
 
 MASK = "[masked]"
 _TOKENS = (
-    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----[A-Za-z0-9+/=\s:,\\]*"
+    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----[A-Za-z0-9+/=\s:;,\\]*"
     r"|\b(?:sk|pk|rk)[-_](?:ant-|proj-|live_|test_|or-)[A-Za-z0-9_-]{4,}|\bsk-[A-Za-z0-9_-]{16,}"
     r"|\b(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|pypi-AgE|AIza)[A-Za-z0-9_-]{6,}|\b(?:hf|npm)_[A-Za-z0-9]{30,}"
     r"|\b(?:AKIA|ASIA)[A-Z0-9]{8,}|\beyJ[A-Za-z0-9_-]{10,}(?:\.[A-Za-z0-9_-]*){0,2}"

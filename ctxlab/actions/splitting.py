@@ -120,7 +120,9 @@ class _Splitter:
         pattern = _opening(second)
         if pattern is not None and pattern is not (_opening(first) if isinstance(first, Run) else None):
             skip = 3 if isinstance(first, Read) and pattern is _FILE_OPENING else 0
-            found = next((n for n in range(low + skip, min(reach + 1, high)) if pattern.match(self.lines[n][:300])), None)
+            found = next(
+                (n for n in range(low + skip, min(reach + 1, high)) if pattern.match(self.lines[n][:300])), None
+            )
             if found is not None:
                 return 1, found, True
         if isinstance(first, Read):

@@ -53,12 +53,16 @@ def how_to_apply(row: dict[str, Any], agent: str, limit: int) -> str | None:
         habit = f"Run {COMPACT[agent]} when the window passes {{tokens:,}} tokens; ctxlab status --follow shows when."
         return THRESHOLD.get(agent, habit).format(tokens=size, percent=max(round(100 * size / limit), 1))
     return {
-        "new_session_at_commit": f"After each commit, start again with {NEW_SESSION[agent]} and paste in ctxlab handoff.",
+        "new_session_at_commit": (
+            f"After each commit, start again with {NEW_SESSION[agent]} and paste in ctxlab handoff."
+        ),
         "checkpoint": f"Run {COMPACT[agent]} after every five prompts.",
         "cap_outputs": CAP.get(
             agent, "In the agent's instruction file, ask for long output to go through head or tail."
         ),
-        "drop_duplicate_reads": "In the agent's instruction file, ask it not to read lines again that have not changed.",
+        "drop_duplicate_reads": (
+            "In the agent's instruction file, ask it not to read lines again that have not changed."
+        ),
     }.get(row["policy"])
 
 

@@ -38,10 +38,12 @@ def cache_misses(s: Frames) -> pl.DataFrame:
     paid = (pl.col("fresh_usd") + pl.col("cache_write_usd")) / uncached
     entered = s.items.group_by(call="first_call").agg(new=pl.col("tokens").sum())
     carried = pl.min_horizontal("input_tokens_before", pl.col("input_tokens") - pl.col("new").fill_null(0))
+    discounted = s.prices.filter(pl.col("cache_read") < pl.col("input"))["price"].to_list()
+    has_cache = (pl.col("cached_tokens").max().over("thread") > 0) | pl.col("price").is_in(discounted)
     return (
         s.calls.filter(pl.col("usage") != "estimated", kind="turn")
         .with_columns(previous, idle_seconds=idle_seconds(), life=cache_life())
-        .filter(pl.col("call_before").is_not_null(), pl.col("cached_tokens").max().over("thread") > 0)
+        .filter(pl.col("call_before").is_not_null(), has_cache)
         .join(entered, on="call", how="left")
         .with_columns(missed_tokens=carried - pl.col("cached_tokens"))
         .filter(pl.col("missed_tokens") >= (MIN_MISSED_SHARE * pl.col("input_tokens")).clip(MIN_MISSED_TOKENS))

@@ -86,7 +86,8 @@ def _worst_output(outputs: pl.DataFrame) -> tuple[str, int]:
     what = f"“{w.excerpt(row['title'])}”" if row["title"] else row["tool"] or "a tool"
     calls = w.counted(row["carried_tokens"] // row["tokens"], "call")
     return (
-        f"In turn {row['turn']} (line {row['line']}), {what} returned {w.tokens(row['tokens'])} tokens, sent in {calls}.",
+        f"In turn {row['turn']} (line {row['line']}), {what} returned {w.tokens(row['tokens'])} tokens,"
+        f" sent in {calls}.",
         row["turn"],
     )
 
@@ -112,7 +113,10 @@ def wide_search(r: Review) -> Finding | None:
     if wide.is_empty():
         return None
     title = f"{w.counted(wide.height, 'search', 'searches')} returned over {w.tokens(WIDE_SEARCH)} tokens"
-    action = f"Ask for file names first (rg -l) and for a limit on matches; the saving assumes {NARROW_SEARCH:,} tokens each."
+    action = (
+        "Ask for file names first (rg -l) and for a limit on matches;"
+        f" the saving assumes {NARROW_SEARCH:,} tokens each."
+    )
     evidence, turn = _worst_output(wide)
     return Finding("wide_search", title, evidence, action, turn, *r.capped(wide, NARROW_SEARCH))
 
@@ -146,7 +150,10 @@ def reread(r: Review) -> Finding | None:
     if (lines := int(spans["held_lines"].sum())) < MANY_LINES:
         return None
     worst = spans.sort("held_lines", "item").row(-1, named=True)
-    evidence = f"In turn {worst['turn']} (line {worst['line']}), {worst['held_lines']:,} lines of {worst['path']} were read again, unchanged."
+    evidence = (
+        f"In turn {worst['turn']} (line {worst['line']}),"
+        f" {worst['held_lines']:,} lines of {worst['path']} were read again, unchanged."
+    )
     action = "In the agent's instruction file, ask it to use the lines that it has, and to read only new ranges."
     title = f"{lines:,} lines were read while the window still held them"
     return Finding("reread", title, evidence, action, worst["turn"], *r.replayed(DropDuplicateReads()))
@@ -167,7 +174,10 @@ def reverted_work(r: Review) -> Finding | None:
     if undone.is_empty():
         return None
     worst = _costliest(undone)
-    evidence = f"In turn {worst['turn']}, {w.tokens(worst['part'])} tokens went into an edit of {worst['path']} that did not last."
+    evidence = (
+        f"In turn {worst['turn']},"
+        f" {w.tokens(worst['part'])} tokens went into an edit of {worst['path']} that did not last."
+    )
     action = (
         "Agree on the approach before the agent edits; to undo, rewind the conversation, which frees the window too."
     )
@@ -190,7 +200,7 @@ def long_prompt(r: Review) -> Finding | None:
 
 
 def heavy_overhead(r: Review) -> Finding | None:
-    opening = r.s.composition.filter(call=r.calls["call"][0], label="overhead")["tokens"].sum()
+    opening = int(r.s.composition.filter(call=r.calls["call"][0], label="overhead")["tokens"].sum())
     if opening <= HEAVY_OVERHEAD or (r.items["kind"] == "unlogged_history").any():
         return None
     parts = carrying.overhead(r.s).filter(pl.col("tokens") > 0).sort("tokens", "part", descending=True).head(3)

@@ -67,7 +67,11 @@ def episode_signal(episodes: pl.DataFrame) -> Chart:
         known.select("episode", figure=pl.lit(name), share=column, low=f"{column}_low", high=f"{column}_high")
         for name, column in zip(colours, ("strict_ratio", "density"), strict=True)
     )
-    tooltip = ["episode:O", "figure:N", *(alt.Tooltip(f"{name}:Q", format=".1%") for name in ("share", "low", "high"))]
+    tooltip: list[str | alt.Tooltip] = [
+        "episode:O",
+        "figure:N",
+        *(alt.Tooltip(f"{name}:Q", format=".1%") for name in ("share", "low", "high")),
+    ]
     base = chart(rows).encode(
         x=alt.X("episode:O", axis=alt.Axis(labelAngle=0, labelOverlap=True)),
         xOffset=alt.XOffset("figure:N", sort=list(colours)),
@@ -167,7 +171,7 @@ def weekly(weeks: pl.DataFrame) -> Chart:
     rows = weeks.drop_nulls("week").select(pl.col("week").cast(pl.String), "sessions", "input_tokens", "density")
     if rows.is_empty():
         return None
-    tooltip = [
+    tooltip: list[str | alt.Tooltip] = [
         "week:O",
         "sessions:Q",
         alt.Tooltip("input_tokens:Q", format=","),

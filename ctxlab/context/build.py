@@ -24,7 +24,8 @@ from ctxlab.prices import Rates
 from ctxlab.privacy import masked
 from ctxlab.readers import registry
 from ctxlab.readers.formats import Source
-from ctxlab.readers.log import MAIN, Log
+from ctxlab.readers.log import MAIN, Log, Problem
+from ctxlab.readers.values import well_formed
 from ctxlab.schema import TABLES, Tables
 
 WHOLE_SESSION = ("sessions", "threads", "prices", "problems")
@@ -67,8 +68,8 @@ def _doubts(log: Log, traces: list[Trace]) -> list[Row]:
     summaries = sum(loss.kind == "summary" for trace in traces for loss in trace.losses)
     if (unbilled := summaries - sum(call.request.kind == "compaction" for trace in traces for call in trace.calls)) > 0:
         messages.append(f"{unbilled} of the summarising calls had no usage logged, so their cost is unknown")
-    listed = [(problem.line, problem.message, problem.file) for problem in log.problems]
-    return listed + [(None, message, log.file.name) for message in messages]
+    problems = log.problems + [Problem(log.file.name, None, message) for message in messages]
+    return [(problem.line, problem.message, well_formed(problem.file)) for problem in problems]
 
 
 def _number(traces: list[Trace], scales: dict[str | None, Scale]) -> None:

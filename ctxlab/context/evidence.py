@@ -80,7 +80,7 @@ class Case:
         self.edited_lines = {key for line in edited.split("\n") if len(key := line.strip()) >= LONG_LINE}
 
     def _calls(self, name: str) -> bool:
-        """A plain word is evidence only where it is called bare or through its module: any object may have a `close`."""
+        """A plain word counts only if called bare or through its module: any object may have a `close`."""
         before = (piece[-1:] for mark in "({" for piece in self.edited.split(name + mark)[:-1])
         return any(not (character.isalnum() or character in ("_", ".")) for character in before)
 

@@ -8,6 +8,7 @@ from ctxlab.context.rows import Row, ThreadRows, turn_windows
 from ctxlab.context.sizes import Scale
 from ctxlab.prices import listing
 from ctxlab.readers.log import Log
+from ctxlab.readers.values import well_formed
 
 IDLE_SECONDS = 300
 STANDARD_WINDOW = 200_000
@@ -79,7 +80,7 @@ def session_row(agent: str, log: Log, threads: list[ThreadRows], problems: int) 
     reported = [(call, window) for call, window in pairs if call.usage != "estimated"]
     unexplained = sum(window.overshoot + window.tokens.get("unattributed", 0) for _, window in reported)
     return (
-        *(agent, log.version, str(log.file), main.workspace.root or None, main_model(main)),
+        *(agent, log.version, well_formed(str(log.file)), main.workspace.root or None, main_model(main)),
         next((prompt.preview for prompt in main.prompts if prompt), None),
         *(min(times, default=None), max(times, default=None), active / 3600 if active else None),
         *(len(main.prompts), len(calls), sum(len(call.commits) for call in calls)),

@@ -7,6 +7,7 @@ their indentation, which some tools alter.
 from collections import Counter
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from ctxlab.actions.steps import Hunk
@@ -62,7 +63,9 @@ def align(old: list[str | None], new: list[str]) -> dict[int, int]:
             i, j = n + step, at + step
             while 0 <= i < len(new) and 0 <= j < len(old) and new[i] == old[j] and i not in pairs and j not in taken:
                 run[i], i, j = j, i + step, j + step
-        if len(run) > 1 or len(new) == 1 or len(key) > 4 * DISTINCTIVE:
+        # One short line that matches between two that do not is more likely a coincidence.
+        enclosed = 0 < n < len(new) - 1 and 0 < at < len(old) - 1 and None not in (old[at - 1], old[at + 1])
+        if len(run) > 1 or len(key) > 4 * DISTINCTIVE or not enclosed:
             pairs.update(run)
             taken.update(run.values())
     return pairs
@@ -127,7 +130,7 @@ class File:
         else:
             fresh = there  # type: ignore[assignment]
         if start is None:
-            self._loosen([line for line, old in zip(fresh, there, strict=True) if old is None])
+            self._loosen([line if old is None else None for line, old in zip(fresh, there, strict=True)])
         else:
             end = start - 1 + len(fresh)
             self.slots += [None] * (start - 1 - len(self.slots))
@@ -140,7 +143,8 @@ class File:
 
     def _loosen(self, lines: Slots) -> None:
         if any(lines):
-            self.loose = [*self.loose[-MAX_LOOSE_LINES:], *filter(None, lines), None]
+            runs = (line for line, following in pairwise([*lines, None]) if line or following)
+            self.loose = [*self.loose[-MAX_LOOSE_LINES:], *runs, None]
 
     def _realign(self, start: int | None, keys: list[str], there: Slots | None, now: int) -> tuple[Slots, int | None]:
         """Find delivered lines by their text, and move the slots to agree. `there` is what their numbers suggest."""
@@ -155,7 +159,7 @@ class File:
                 start, there = shift + 1, fit + [None] * (len(keys) - len(fit))
             else:
                 return [known[pairs[n]] if n in pairs else None for n in range(len(keys))], None
-        if there is not None and (any(there) or shifts <= {start - 1}):
+        if there is not None and (shifts <= {start - 1} or (any(there) and not self.shifted)):
             pairs = {n: at for n, at in pairs.items() if at > size and there[n] is None}
             found = [known[pairs[n]] if n in pairs else line for n, line in enumerate(there)]
         else:
@@ -167,17 +171,21 @@ class File:
         return found, start
 
     def _shift(self, begin: int, found: Slots, matches: list[tuple[int, int]], now: int) -> None:
-        """Clear the slots that the read covers. Lines after its last match move as that one did."""
-        end, old, placed = begin + len(found), self.slots, set(found)
-        (first, _), (last, n) = (matches[0], matches[-1]) if matches else ((begin, 0), (end - 1, len(found) - 1))
-        resume = last + len(found) - n
-        head = old[: min(begin, first)]
-        if matches and last - first < 2 * len(found):
+        """Clear the slots that the read covers. The run before its first match, and all after its last, move too."""
+        old, size, placed = self.slots, len(found), set(found)
+        (first, lead), (last, n) = (matches[0], matches[-1]) if matches else ((begin, 0), (begin + size - 1, size - 1))
+        if matches and last - first < 2 * size:
             for line in old[first:last]:
                 if line is not None and line not in placed:
                     line.died = now
-        self._loosen([line for line in old[len(head) : resume] if line and line not in placed and line.died is None])
-        self.slots = head + [None] * (end - len(head)) + old[resume:]
+        stop = opening = min(max(first - lead, 0), len(old))
+        while matches and opening and stop - opening < begin and old[opening - 1] is not None:
+            opening -= 1
+        room = begin - (stop - opening)
+        head, resume = old[: min(opening, room)], last + size - n
+        displaced = old[len(head) : opening] + old[stop:resume]
+        self._loosen([line if line and line not in placed and line.died is None else None for line in displaced])
+        self.slots = head + [None] * (room - len(head)) + old[opening:stop] + [None] * size + old[resume:]
         self.length, self.shifted = None, True
 
     def _locate(self, slots: Slots, old: list[str], after: int) -> int | None:
@@ -223,11 +231,18 @@ class File:
             old = [text.strip() for mark, text in zip(hunk.marks, hunk.lines, strict=True) if mark != "+"]
             if (at := self._locate(self.slots, old, after)) is not None:
                 after = self._apply(self.slots, at, hunk, change, now)
-            elif hunk.marks.strip():
-                at = self._locate(self.loose, old, 0)
-                self._apply(self.loose, len(self.loose) if at is None else at, hunk, change, now)
+            elif (at := self._locate(self.loose, old, 0)) is not None:
+                self._apply(self.loose, at, hunk, change, now)
                 self.loose.append(None)
                 self.shifted = True
+            elif hunk.marks.strip():  # somewhere unseen, though some of its lines may be known
+                known = [*self.slots, None, *self.loose]
+                pairs = align(_keys(known), old)
+                lines = [known[pairs[n]] if n in pairs else None for n in range(len(old))]
+                placed = set(lines)
+                self._apply(lines, 0, hunk, change, now)
+                self._loosen([None if line in placed else line for line in lines])
+                self.forget([], now)
         return change
 
     def replace(self, old: str, new: str, everywhere: bool, now: int) -> Change:

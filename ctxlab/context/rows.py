@@ -10,6 +10,7 @@ from ctxlab.context.labelling import label_items
 from ctxlab.context.lines import Line
 from ctxlab.context.model import Call, Episode, Item, Trace
 from ctxlab.prices import Overrides, Rates
+from ctxlab.readers.values import well_formed
 
 Row = tuple[Any, ...]
 # The roles and labels that count as signal: the rule's own, direct files only, and every file read.
@@ -75,7 +76,7 @@ class ThreadRows:
         return tokens * self.ledger.turn_calls(first, last), rate and tokens * rate
 
     def items(self) -> Iterator[Row]:
-        items, file = self.trace.items, self.trace.thread.file.name
+        items, file = self.trace.items, well_formed(self.trace.thread.file.name)
         positions = {item: n for n, item in enumerate(sorted(items, key=lambda item: item.position), 1)}
         for item in items:
             block, sent = item.block, item.first <= item.last

@@ -4,9 +4,7 @@ import re
 import zlib
 
 _HINTS = ("Traceback (most", "  at ", "\tat ", "goroutine ", "stack backtrace", "\nE   ")
-_FRAME = re.compile(
-    r'\n(?: +File "[^\n]+", line \d+|[ \t]+at \S[^\n]*:\d+|\t\S+\.go:\d+(?= \+0x)|\S+\.py:\d+: in \w+)'
-)
+_FRAME = re.compile(r'\n(?: +File "[^\n]+", line \d+|[ \t]+at \S[^\n]*:\d+|\t\S+\.go:\d+(?= \+0x)|\S+\.py:\d+: in \w+)')
 
 
 def stack_trace(text: str) -> tuple[int, int]:

@@ -11,6 +11,7 @@ from ctxlab.readers.files import DAMAGE, open_bytes, reason
 from ctxlab.readers.formats import Format, Source
 from ctxlab.readers.log import Log, Record
 from ctxlab.readers.records import parse_records
+from ctxlab.readers.values import well_formed
 
 # Where one session is in several stores, the earlier format tells more.
 FORMATS = {
@@ -98,4 +99,4 @@ def read(source: Source, log: Log) -> None:
 
 
 def session_id(source: Source, log: Log) -> str:
-    return source.session or log.id or source.path.name.partition(".")[0]
+    return source.session or log.id or well_formed(source.path.name.partition(".")[0])

@@ -48,7 +48,7 @@ def _joined(paths: list[Path], parameters: dict[str, Any]) -> str:
     import nbformat
     from papermill.translators import translate_parameters
 
-    cells = []
+    cells: list[Any] = []
     for path in paths:
         notebook = json.loads(path.read_bytes())
         notebook["cells"][0]["metadata"]["opens"] = path.stem
@@ -61,7 +61,9 @@ def _joined(paths: list[Path], parameters: dict[str, Any]) -> str:
     return json.dumps(notebook | {"cells": cells})
 
 
-def execute(paths: list[Path], parameters: dict[str, Any], kernel: Any, scratch: Path, meanwhile: Callable[[], object]) -> Any:
+def execute(
+    paths: list[Path], parameters: dict[str, Any], kernel: Any, scratch: Path, meanwhile: Callable[[], object]
+) -> Any:
     """Run the notebooks in order. `meanwhile` is called once the kernel is at work, and we only wait."""
     import papermill
 

@@ -90,5 +90,6 @@ def index(pages: list[tuple[str, dict[str, Any]]], skipped: list[str]) -> str:
         '<!DOCTYPE html><html lang="en"><meta charset="utf-8"><title>ctxlab reports</title>'
         """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
         f"<style>{asset('page.css')}th {{ text-align: left; }}</style><main><h1>{w.counted(len(pages), 'report')}</h1>"
-        f"<table><tr>{''.join(f'<th>{name}</th>' for name in headings)}</tr>{''.join(rows)}</table><ul>{failures}</ul></main></html>"
+        f"<table><tr>{''.join(f'<th>{name}</th>' for name in headings)}</tr>{''.join(rows)}</table>"
+        f"<ul>{failures}</ul></main></html>"
     )

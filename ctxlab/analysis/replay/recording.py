@@ -111,8 +111,8 @@ class Recording:
 
     def _add_items(self, s: Frames, steps: dict[int, Step]) -> None:
         holdings: dict[int, list[Holding]] = defaultdict(list)
-        for item, *holding in s.holdings.filter(thread="main").select("item", *Holding._fields).iter_rows():
-            holdings[item].append(Holding(*holding))
+        for item, *fields in s.holdings.filter(thread="main").select("item", *Holding._fields).iter_rows():
+            holdings[item].append(Holding(*fields))
         columns = "item", "kind", "tokens", "tool_call_id", "action", "position", "replaces", "first_call", "last_call"
         arrivals: dict[int, Arrival] = {}
         sent = s.items.filter(thread="main").drop_nulls("first_call").sort("position").select(columns)

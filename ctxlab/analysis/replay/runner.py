@@ -57,5 +57,5 @@ def replay_calls(
 
 
 def replay(session: Session, policies: Iterable[Policy] | None = None, *, limit: int | None = None) -> pl.DataFrame:
-    """One row for each policy, by default those of `ctxlab.policies.built_in()`. All but `as_recorded` are estimates."""
+    """One row for each policy, by default the built-in ones. All but `as_recorded` are estimates."""
     return totals(replay_calls(session, policies, limit=limit))

@@ -36,7 +36,7 @@ def price(step: Step, tokens: int, cached: int, output: int) -> float:
 
 
 class Simulation:
-    """`misses` holds the calls at which the log shows a miss; None ignores the log and trusts the cache's stated life."""
+    """`misses` are the calls at which the log shows one; None ignores the log and trusts the cache's stated life."""
 
     def __init__(self, recording: Recording, misses: set[int] | None) -> None:
         self.recording, self.misses = recording, misses

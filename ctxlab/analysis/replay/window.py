@@ -78,6 +78,11 @@ class Window:
                 ends.append(holding)
             self._resize(entry, max(tokens, 0), ends)
 
+    def mask(self, entry: Entry, tokens: int) -> None:
+        """Replace an entry with a placeholder of that size, if it is smaller."""
+        if entry._present and not entry.fixed and tokens < entry.tokens:
+            self._resize(entry, max(tokens, 0), [])
+
     def deduplicate(self, entry: Entry, note_tokens: int = 0) -> None:
         """Replace the lines that the window already held when the entry arrived with a note."""
         if entry._present and entry.repeated_tokens > note_tokens:

@@ -13,8 +13,14 @@ def total_sentences(h: History) -> list[str]:
     row = h.summary()
     if not row["sessions"]:
         return ["No session was found."]
-    counts = f"{w.counted(row['sessions'], 'session')}, {w.counted(row['calls'], 'call')} and {w.counted(row['commits'], 'commit')}"
-    signal = f"An estimated {w.percent(row['density'])} was signal, in the {w.percent(row['signal_coverage'])} of input where that is known."
+    counts = (
+        f"{w.counted(row['sessions'], 'session')},"
+        f" {w.counted(row['calls'], 'call')} and {w.counted(row['commits'], 'commit')}"
+    )
+    signal = (
+        f"An estimated {w.percent(row['density'])} was signal,"
+        f" in the {w.percent(row['signal_coverage'])} of input where that is known."
+    )
     return [
         f"The history has {counts}.",
         token_sentence(row),
@@ -35,7 +41,8 @@ def growth(h: History) -> Html:
         return say("No session has more than one turn.")
     peak = h.sessions["peak_tokens"].sort()[h.sessions.height // 2]
     return say(
-        f"The median turn changed its window by {changes[len(changes) // 2]:+,} tokens, and the median session peaked at {w.tokens(peak)}."
+        f"The median turn changed its window by {changes[len(changes) // 2]:+,} tokens,"
+        f" and the median session peaked at {w.tokens(peak)}."
     )
 
 
@@ -51,5 +58,6 @@ def before_and_after(facts: pl.DataFrame, day: str | None) -> Html:
     before, after = periods.iter_rows(named=True)
     return say(
         f"From {day}, density went from {w.percent(before['density'])} to {w.percent(after['density'])},",
-        f"and the input for each commit from {w.tokens(before['commit_tokens'])} to {w.tokens(after['commit_tokens'])} tokens.",
+        f"and the input for each commit from {w.tokens(before['commit_tokens'])}"
+        f" to {w.tokens(after['commit_tokens'])} tokens.",
     ) + table(periods)

@@ -53,6 +53,7 @@ def rediscovery(again: pl.DataFrame) -> Html:
         else f", and carrying them cost about {w.dollars(float(again['cost_usd'].sum()))}"
     )
     return say(
-        f"{w.counted(int(again['lines'].sum()), 'line')} and {w.counted(again['lines'].null_count(), 'command output')}",
+        f"{w.counted(int(again['lines'].sum()), 'line')} and"
+        f" {w.counted(again['lines'].null_count(), 'command output')}",
         f"were fetched again: about {w.tokens(int(again['tokens'].sum()))} tokens{cost}.",
     )

@@ -35,7 +35,10 @@ def token_sentence(row: dict[str, Any]) -> str:
 
 
 def headline_sentences(row: dict[str, Any]) -> list[str]:
-    counts = f"{w.counted(row['turns'], 'turn')}, {w.counted(row['calls'], 'call')} and {w.counted(row['commits'], 'commit')}"
+    counts = (
+        f"{w.counted(row['turns'], 'turn')},"
+        f" {w.counted(row['calls'], 'call')} and {w.counted(row['commits'], 'commit')}"
+    )
     model, others = f" ({row['model']})" if row["model"] else "", w.counted(row["subagents"], "thread")
     signal = NO_SIGNAL
     if row["density"] is not None:
@@ -108,15 +111,17 @@ def limit_sentence(s: Session) -> str:
     if limit is None:
         return f"The window peaked at {w.tokens(peak)} tokens; its limit is unknown."
     basis = {"logged": "", "listed": " (the model's listed one; yours may be lower)", "inferred": " (inferred)"}[source]
-    return f"The window peaked at {w.tokens(peak)} tokens, {w.percent(peak / limit)} of its {w.tokens(limit)} limit{basis}."
+    return (
+        f"The window peaked at {w.tokens(peak)} tokens,"
+        f" {w.percent(peak / limit)} of its {w.tokens(limit)} limit{basis}."
+    )
 
 
 def timeline(s: Session) -> Html:
     row = s.sessions.row(0, named=True)
     span = (row["ended"] - row["started"]).total_seconds() if row["active_hours"] else None
-    when = (
-        span
-        and f"The session spanned {w.duration(span)}, an estimated {w.duration(row['active_hours'] * 3600)} of it active."
+    when = span and (
+        f"The session spanned {w.duration(span)}, an estimated {w.duration(row['active_hours'] * 3600)} of it active."
     )
     return say(
         when or None,
@@ -129,7 +134,10 @@ def trust(s: Session) -> Html:
     row, thread = s.sessions.row(0, named=True), s.threads.row(0, named=True)
     scale = "The session has too few steps to fit the model's tokenizer, so sizes are plain o200k_base counts."
     if thread["scale_steps"]:
-        scale = f"Sizes are o200k_base counts × {thread['token_scale']:.2f}, fitted to {thread['scale_steps']} steps of growth."
+        scale = (
+            f"Sizes are o200k_base counts × {thread['token_scale']:.2f},"
+            f" fitted to {thread['scale_steps']} steps of growth."
+        )
     explained = "With no reported input, the sizes cannot be checked."
     if row["unexplained_share"] is not None:
         explained = f"Over all calls, the items miss the reported input by {w.percent(row['unexplained_share'])}."
@@ -140,8 +148,8 @@ def trust(s: Session) -> Html:
         f"The log lacks {w.tokens(unlogged[0])} tokens of the first window; they count as overhead."
         if len(unlogged)
         else None,
-        f"{s.spans['estimated'].sum():,} of {w.counted(s.spans.height, 'file range')} rest on a guessed boundary or text."
-        * s.spans["estimated"].any(),
+        f"{s.spans['estimated'].sum():,} of {w.counted(s.spans.height, 'file range')}"
+        " rest on a guessed boundary or text." * s.spans["estimated"].any(),
         "With a single call, nothing can be said about growth, caching or savings." * (row["calls"] == 1),
         "No commit shows in the log, so the work is judged by its edits alone." * (not row["commits"]),
     )

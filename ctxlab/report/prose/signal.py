@@ -25,7 +25,8 @@ def ratios(s: Frames) -> Html:
 
     covered = int(known["input_tokens"].sum()) / int(s.episodes["input_tokens"].sum())
     return say(
-        f"Signal is known for {known.height:,} of {w.counted(s.episodes.height, 'episode')}, with {w.percent(covered)} of the input.",
+        f"Signal is known for {known.height:,} of {w.counted(s.episodes.height, 'episode')},"
+        f" with {w.percent(covered)} of the input.",
         f"Over those, the strict ratio is an estimated {pooled('strict_ratio', 'window_tokens')}",
         f"and density {pooled('density', 'input_tokens')}.",
         "They differ because the strict ratio counts a needed line once but the window once a turn,",
@@ -48,7 +49,8 @@ def read_again(s: Session) -> Html:
     if not lines:
         return say("The log shows no lines of any file being read.")
     return say(
-        f"Reads delivered {lines:,} lines; {again:,} ({w.percent(again / lines)}) had been delivered earlier in the episode."
+        f"Reads delivered {lines:,} lines;"
+        f" {again:,} ({w.percent(again / lines)}) had been delivered earlier in the episode."
     )
 
 
@@ -59,7 +61,10 @@ def saved(at_target: pl.DataFrame) -> Html:
     def amounts(row: dict[str, Any]) -> str:
         money = "an unknown cost" if row["saved_usd"] is None else w.dollars(row["saved_usd"])
         time = "an unknown time" if row["saved_hours"] is None else w.duration(row["saved_hours"] * 3600)
-        return f"{w.tokens(row['saved_tokens'])} tokens ({w.percent(row['saved_share'])} of the input whose signal is known), {money} and {time}"
+        return (
+            f"{w.tokens(row['saved_tokens'])} tokens ({w.percent(row['saved_share'])} of the"
+            f" input whose signal is known), {money} and {time}"
+        )
 
     theirs, ours = at_target.iter_rows(named=True)
     return say(
@@ -77,7 +82,8 @@ def nearest(row: dict[str, Any] | None, target: float) -> Html:
         return say(f"No policy comes nearer to {target:.0%} than the recorded density of {w.percent(row['density'])}.")
     cost = "" if row["cost_usd"] is None else f", at a cost of {w.dollars(row['cost_usd'])}"
     return say(
-        f"Nearest to {target:.0%} comes {row['policy']}, with an estimated density of {w.percent(row['density'])}{cost}."
+        f"Nearest to {target:.0%} comes {row['policy']},"
+        f" with an estimated density of {w.percent(row['density'])}{cost}."
     )
 
 

@@ -13,9 +13,11 @@ def shares(counted: pl.DataFrame) -> Html:
     if not by_turn["input_tokens"]:
         return say(f"Input was {w.percent(billed['input_share'])} of the tokens.")
     return say(
-        f"Counting one window for each turn, as the article does, input was {w.percent(by_turn['input_share'])} of the tokens.",
+        "Counting one window for each turn, as the article does,"
+        f" input was {w.percent(by_turn['input_share'])} of the tokens.",
         f"Over all {w.counted(billed['calls'], 'call')} it was {w.percent(billed['input_share'])},",
-        f"and the input billed was {billed['input_tokens'] / by_turn['input_tokens']:.1f} times the sum of the turn windows.",
+        f"and the input billed was {billed['input_tokens'] / by_turn['input_tokens']:.1f}"
+        " times the sum of the turn windows.",
         "The two differ because a turn makes many calls, and each sends the whole window again."
         * (billed["calls"] > by_turn["calls"]),
     )
@@ -27,7 +29,8 @@ def money(parts: pl.DataFrame) -> Html:
     if rows["output"]["cost_share"] is None:
         return say(f"{cached}.", "With no price for the model, the split of the money is unknown.")
     return say(
-        f"By money, input was {w.percent(1 - rows['output']['cost_share'])} of the {w.dollars(float(parts['cost_usd'].sum()))} that can be priced.",
+        f"By money, input was {w.percent(1 - rows['output']['cost_share'])} of the"
+        f" {w.dollars(float(parts['cost_usd'].sum()))} that can be priced.",
         f"{cached} and {w.percent(rows['cache read']['cost_share'])} of the money.",
         LIST_PRICES,
     )
@@ -41,8 +44,8 @@ def threads(by_thread: pl.DataFrame) -> Html:
     return say(
         f"{w.counted(others.height, 'other thread')} took {w.tokens(taken)} tokens,"
         f" {w.percent(taken / int(by_thread['input_tokens'].sum()))} of the input.",
-        f"The answers found for {len(handed)} of them added about {w.tokens(int(handed.sum()))} tokens to their callers' windows."
-        * bool(len(handed)),
+        f"The answers found for {len(handed)} of them added about {w.tokens(int(handed.sum()))}"
+        " tokens to their callers' windows." * bool(len(handed)),
     ) + table(by_thread.with_columns(pl.col("thread").str.slice(0, 18)).drop("handed_back_usd"))
 
 
@@ -70,7 +73,8 @@ def growth(s: Session) -> Html:
         return say("With a single turn, there is no growth from turn to turn.", limit_sentence(s))
     typical = windows.diff().drop_nulls().sort()[(len(windows) - 1) // 2]
     return say(
-        f"The window stood at {w.tokens(windows[0])} tokens after the first turn and {w.tokens(windows[-1])} after the last.",
+        f"The window stood at {w.tokens(windows[0])} tokens after the first turn"
+        f" and {w.tokens(windows[-1])} after the last.",
         f"The median turn changed it by {typical:+,} tokens.",
         limit_sentence(s),
     )

@@ -14,9 +14,15 @@ def calibration(s: Session, results: pl.DataFrame, limit: int) -> Html:
         s.calls.filter(thread="main")["cost_usd"].sum(),
     )
     assumed = "" if limit == s.threads["limit_tokens"][0] else "an assumed "
-    check = "The main thread is not wholly priced, so the policies are compared by tokens, which favours those that void the cache."
+    check = (
+        "The main thread is not wholly priced, so the policies are compared by tokens,"
+        " which favours those that void the cache."
+    )
     if modelled:
-        check = f"With no policy, the cache model gives {w.dollars(modelled)} against {w.dollars(float(logged))} from the log."
+        check = (
+            "With no policy,"
+            f" the cache model gives {w.dollars(modelled)} against {w.dollars(float(logged))} from the log."
+        )
     unchanged = results.filter(pl.col("input_tokens") == pl.col("input_tokens").first())["policy"][1:]
     idle = f"These change nothing in this session: {', '.join(unchanged)}." if len(unchanged) else None
     return say(check, f"Thresholds are shares of {assumed or 'the '}limit of {w.tokens(limit)} tokens.", idle)
@@ -35,6 +41,7 @@ def recommendation(best: Recommendation | None) -> Html:
         )
     return caution(
         best.how,
-        f"Replayed as {best.row['policy']}, this cuts the main thread's {what} by an estimated {w.percent(best.saved_share)}.",
+        f"Replayed as {best.row['policy']},"
+        f" this cuts the main thread's {what} by an estimated {w.percent(best.saved_share)}.",
         loss,
     )

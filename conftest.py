@@ -1,0 +1,42 @@
+"""No test, and no notebook's kernel, may see this machine's agent logs, settings or cache."""
+
+import os
+import sys
+import tempfile
+
+import pytest
+
+AGENT_FOLDERS = (
+    "CLAUDE_CONFIG_DIR",
+    "CODEX_HOME",
+    "HERMES_HOME",
+    "OPENCLAW_STATE_DIR",
+    "PI_CODING_AGENT_DIR",
+    "CURSOR_CONFIG_DIR",
+    "XDG_CONFIG_HOME",
+    "XDG_CACHE_HOME",
+    "XDG_DATA_HOME",
+    "APPDATA",
+    "LOCALAPPDATA",
+    "CTXLAB_PRICES",
+)
+
+
+def pytest_configure(config):
+    scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+    config.add_cleanup(scratch.cleanup)
+    for name in AGENT_FOLDERS:
+        os.environ.pop(name, None)
+    os.environ.update(HOME=scratch.name, USERPROFILE=scratch.name, CTXLAB_CACHE=f"{scratch.name}/cache")
+    sys.modules.setdefault("rfc3987_syntax", None)  # see ctxlab.report.kernel
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """An empty home with an empty cache."""
+    folder = tmp_path / "home"
+    folder.mkdir()
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(folder))
+    monkeypatch.setenv("CTXLAB_CACHE", str(tmp_path / "cache"))
+    return folder

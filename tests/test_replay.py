@@ -1,0 +1,142 @@
+"""Each policy on a session small enough to work out by hand.
+
+Overhead is 1000 and the prompt 3. A tool call is 10 and its result 1000, so the windows are 1003, 2013, 3023 and
+4033. A fresh token costs 10 and a cached one 1.
+"""
+
+import pytest
+
+import ctxlab
+from ctxlab import policies as p
+from tests.scripts import PRICES, Codex, source
+
+A = source("a", 60)
+
+
+def three_outputs(limit=100_000):
+    return Codex(limit=limit).prompt().output(1000).output(1000).output(1000).say()
+
+
+def replayed(script, folder, policy):
+    s = script.load(folder, prices=PRICES)
+    calls = ctxlab.replay_calls(s, [policy])
+    return calls["window_tokens"].to_list(), ctxlab.replay(s, [policy]).row(0, named=True)
+
+
+def cost(*calls):
+    return sum(cached + 10 * (tokens - cached) for tokens, cached in calls)
+
+
+FIRST_THREE = (1003, 0), (2013, 1003), (3023, 2013)
+
+
+def test_as_recorded(tmp_path):
+    windows, row = replayed(three_outputs(), tmp_path, p.AsRecorded())
+    assert windows == [1003, 2013, 3023, 4033]
+    assert (row["input_tokens"], row["peak_tokens"], row["cost_usd"]) == (
+        10_072,
+        4033,
+        cost(*FIRST_THREE, (4033, 3023)),
+    )
+
+
+def test_drop_oldest_sends_fewer_tokens_and_costs_more(tmp_path):
+    """Past 3200, the prompt and the first exchange go, which voids the cache after the overhead."""
+    windows, row = replayed(three_outputs(limit=4000), tmp_path, p.DropOldest())
+    assert windows == [1003, 2013, 3023, 3020]
+    assert row["cost_usd"] == cost(*FIRST_THREE, (3020, 1000)) > cost(*FIRST_THREE, (4033, 3023))
+
+
+@pytest.mark.parametrize(
+    ("policy", "last", "cached"),
+    [
+        (p.SummariseAt(summary_tokens=100), 1100, 1000),
+        (p.SummariseAt(0.9, prompt_tokens=20_000, summary_tokens=100), 1103, 1003),
+        (p.SummariseAt(1.0, reserve=500, summary_tokens=100), 1100, 1000),
+    ],
+)
+def test_a_summary_is_a_paid_call_on_the_whole_window(tmp_path, policy, last, cached):
+    windows, row = replayed(three_outputs(limit=4000), tmp_path, policy)
+    assert windows == [1003, 2013, 3023, last]
+    assert row["input_tokens"] == 1003 + 2013 + 3023 + 4033 + last
+    assert (row["cost_usd"], row["summaries"]) == (cost(*FIRST_THREE, (4033, 3023), (last, cached)), 1)
+
+
+def test_openclaw_summarises_all_but_the_tail(tmp_path):
+    """The reserve is a quarter of 5000. The last exchange stays; 2023 tokens go, uncached, to the summariser."""
+    windows, row = replayed(three_outputs(limit=5000), tmp_path, p.SummaryAndTail(tail_tokens=1500, summary_tokens=100))
+    assert windows[-1] == 1000 + 100 + 1010
+    assert row["cost_usd"] == cost(*FIRST_THREE, (2023, 0), (2110, 1000))
+
+
+def test_hermes_keeps_the_head_and_the_tail(tmp_path):
+    """The trigger is 3750 and the tail 1125. The head is the prompt and one exchange; 20% of the middle is 202."""
+    windows, row = replayed(
+        three_outputs(limit=5000), tmp_path, p.HeadAndTail(min_trigger=0, tail_share=0.3, min_summary=50)
+    )
+    assert windows[-1] == 2013 + 202 + 1010
+    assert row["cost_usd"] == cost(*FIRST_THREE, (1010, 0), (3225, 2013))
+
+
+def test_masking_voids_the_cache_from_the_masked_output(tmp_path):
+    windows, row = replayed(three_outputs(), tmp_path, p.MaskOutputs(keep=2))
+    assert windows == [1003, 2013, 3023, 3043]
+    assert row["cost_usd"] == cost(*FIRST_THREE, (3043, 1013))
+
+
+def test_capping_keeps_the_cache(tmp_path):
+    windows, row = replayed(three_outputs(), tmp_path, p.CapOutputs(200))
+    assert windows == [1003, 1213, 1423, 1633]
+    assert row["cost_usd"] == cost((1003, 0), (1213, 1003), (1423, 1213), (1633, 1423))
+
+
+def test_a_duplicate_read_becomes_a_note(tmp_path):
+    script = Codex().prompt().read("a.js", A).read("a.js", A).edit("a.js", A[:1], ["x"])
+    s = script.load(tmp_path)
+    windows, row = replayed(script, tmp_path, p.DropDuplicateReads())
+    assert windows[2] == s.calls["input_tokens"][2] - s.spans["tokens"][1] + 20
+    assert row["signal_lost_tokens"] == 0
+
+
+def test_a_new_session_pays_its_overhead_again(tmp_path):
+    script = Codex().prompt().output(1000).commit().say().prompt().say()
+    calls = ctxlab.replay_calls(script.load(tmp_path, prices=PRICES), [p.NewSessionAtCommit(100)])
+    assert calls.select("window_tokens", "cached_tokens", "cost_usd").row(-1) == (1103, 0, 11_030)
+
+
+def test_a_checkpoint_comes_at_a_turns_start(tmp_path):
+    script = Codex().prompt().output(1000).prompt().output(1000).prompt().say()
+    assert replayed(script, tmp_path, p.Checkpoint(2, 100))[0] == [1003, 2016, 1103]
+
+
+def test_the_hindsight_bound_keeps_only_signal_and_needed_tokens(tmp_path):
+    script = Codex().prompt().output(1000).read("a.js", A).edit("a.js", A[:1], ["x"])
+    windows, row = replayed(script, tmp_path, p.Hindsight())
+    assert windows == [1003, 1003, 1003 + script.load(tmp_path).spans["tokens"].item()]
+    assert not row["reachable"]
+
+
+def test_lines_that_an_edit_needs_are_charged_as_read_again(tmp_path):
+    script = Codex().prompt().read("a.js", A).read("b.js", source("b", 60)).output(10).edit("a.js", A[:1], ["x"])
+    needed = script.load(tmp_path).spans["tokens"][0]
+    windows, row = replayed(script, tmp_path, p.MaskOutputs(keep=1))
+    assert row["signal_lost_tokens"] == needed
+    assert row["input_tokens"] == sum(windows) + windows[-1] - needed  # the call that asks for them
+
+
+def test_a_logged_miss_happens_under_every_policy(tmp_path):
+    script = Codex().prompt().output(1000).idle(1).output(1000).say()
+    assert ctxlab.replay_calls(script.load(tmp_path), [p.CapOutputs(200)])["cached_tokens"].to_list() == [0, 0, 1213]
+
+
+def test_a_function_is_a_policy_and_policies_can_be_used_again(tmp_path):
+    def forget_searches(window):
+        window.drop([entry for entry in window.entries if entry.action == "search" and entry.call < window.call])
+
+    s = Codex().prompt().output(1000, "rg x").output(1000).say().load(tmp_path)
+    assert ctxlab.replay(s, [forget_searches]).select("policy", "input_tokens").row(0) == (
+        "forget_searches",
+        1003 + 2013 + 2013,
+    )
+    masking = p.MaskOutputs(keep=1)
+    assert ctxlab.replay(s, [masking, masking])["input_tokens"].to_list() == [1003 + 2013 + 2033] * 2

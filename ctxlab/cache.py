@@ -1,7 +1,8 @@
 """One Parquet file for each session, private to the user and disposable.
 
 An entry is <cache>/sessions/<source and options>/<state of the files and the code>-<checksum>.parquet. It is written
-under another name and then renamed, so a reader sees all of it or none. Its one row holds each table as a list.
+under another name and then renamed, so a reader sees all of it or none. It has a column for each table,
+in which each row is a list of that table's rows.
 """
 
 import contextlib
@@ -25,7 +26,7 @@ from ctxlab.locations import PACKAGE, cache_folder
 from ctxlab.options import Options
 from ctxlab.readers.formats import Source
 from ctxlab.readers.registry import files_of
-from ctxlab.schema import TABLES, Tables
+from ctxlab.schema import CHUNK_ROWS, TABLES, Tables
 
 LIBRARIES = ("genai_prices", "polars", "toktok", "tree_sitter_bash", "tree_sitter_javascript", "tree_sitter_powershell")
 KEEP_OUTDATED_SECONDS = 24 * 3600  # another process may still be reading one
@@ -84,16 +85,24 @@ def pack(tables: Tables, request_ids: list[str]) -> bytes:
         "repository": needs_repository and _repository_state(row["project"]),
     }
     buffer = io.BytesIO()
-    packed = pl.DataFrame([table.to_struct(name).implode() for name, table in tables.items()])
+    starts = range(0, max(table.height for table in tables.values()), CHUNK_ROWS)
+    packed = pl.concat(
+        pl.DataFrame([table.slice(start, CHUNK_ROWS).to_struct(name).implode() for name, table in tables.items()])
+        for start in starts
+    )
     packed.write_parquet(
-        buffer, compression_level=1, statistics=False, metadata={"ctxlab": json.dumps(facts, default=str)}
+        buffer,
+        compression_level=1,
+        row_group_size=1,
+        statistics=False,
+        metadata={"ctxlab": json.dumps(facts, default=str)},
     )
     return buffer.getvalue()
 
 
 def unpack(data: bytes, *names: str) -> Tables:
     packed = pl.read_parquet(io.BytesIO(data), columns=list(names or TABLES))
-    return {name: packed[name][0].struct.unnest() for name in packed.columns}
+    return {name: pl.concat(piece.struct.unnest() for piece in packed[name]) for name in packed.columns}
 
 
 def facts_of(data: bytes) -> dict[str, Any]:

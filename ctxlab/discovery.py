@@ -11,7 +11,6 @@ import polars as pl
 
 from ctxlab.errors import TranscriptError
 from ctxlab.locations import names_many
-from ctxlab.privacy import masked
 from ctxlab.readers import registry
 from ctxlab.readers.events import Block, Event
 from ctxlab.readers.formats import Source
@@ -136,11 +135,9 @@ def list_sessions(sources: Iterable[Source], skip: Skip) -> pl.DataFrame:
             described.append(describe(source))
         except TranscriptError as error:
             skip(error)
-    listing = LISTING.frame("", [row for _, row in described])
+    listing = LISTING.frame("", (row for _, row in described))
     ids = pl.Series("session_id", [session_id for session_id, _ in described], TEXT)
-    return listing.with_columns(ids, masked("first_prompt")).sort(
-        "modified", "started", descending=True, nulls_last=True
-    )
+    return listing.with_columns(ids).sort("modified", "started", descending=True, nulls_last=True)
 
 
 def discover(*paths: PathLike) -> pl.DataFrame:

@@ -1,12 +1,17 @@
 """The tidy tables, each declared once. docs/tables.md is generated from these declarations."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
 import polars as pl
 
+from ctxlab.privacy import masked
+
+CHUNK_ROWS = 20_000  # tables are built and stored in pieces, so that a long session is never held twice
+QUOTED = ("first_prompt", "prompt", "description", "title", "preview", "subject")  # the columns that quote a transcript
 INT, REAL, TEXT, FLAG, TIME = pl.Int64(), pl.Float64(), pl.String(), pl.Boolean(), pl.Datetime("us", "UTC")
 
 
@@ -27,13 +32,20 @@ class Table:
     def schema(self) -> pl.Schema:
         return pl.Schema({column.name: column.type for column in (SESSION_ID, *self.columns)})
 
-    def frame(self, session_id: str, rows: Sequence[Sequence[Any]]) -> pl.DataFrame:
-        """Rows hold the declared columns in order, with times as epoch seconds."""
-        times = [column.name for column in self.columns if column.type is TIME]
-        frame = pl.DataFrame(rows, schema=self._as_given, orient="row")
-        for name in times:
-            frame.replace_column(frame.get_column_index(name), (frame[name] * 1e6).cast(INT).cast(TIME))
-        return frame.insert_column(0, pl.Series("session_id", [session_id] * len(rows), TEXT))
+    def frame(self, session_id: str, rows: Iterable[Sequence[Any]]) -> pl.DataFrame:
+        """Rows hold the declared columns in order, with times as epoch seconds. Likely secrets are masked."""
+        remaining, chunks = iter(rows), list[pl.DataFrame]()
+        while not chunks or chunks[-1].height == CHUNK_ROWS:
+            chunk = pl.DataFrame(list(islice(remaining, CHUNK_ROWS)), schema=self._as_given, orient="row")
+            chunk = chunk.with_columns(self._conversions) if self._conversions else chunk
+            ids = pl.Series("session_id", [session_id], TEXT).new_from_index(0, chunk.height)
+            chunks.append(chunk.insert_column(0, ids))
+        return pl.concat(chunks) if len(chunks) > 1 else chunks[0]
+
+    @cached_property
+    def _conversions(self) -> list[pl.Expr]:
+        times = [(pl.col(column.name) * 1e6).cast(INT).cast(TIME) for column in self.columns if column.type is TIME]
+        return times + [masked(column.name) for column in self.columns if column.name in QUOTED]
 
     @cached_property
     def _as_given(self) -> pl.Schema:
@@ -163,7 +175,7 @@ TABLES = {
         C("subagent", TEXT, "The thread whose answer it holds.", "thread"),
         C("action", TEXT, "`commit`, `edit`, `read`, `search`, `run`, `plan`, `delegate`, `instructions` or `ask`."),
         C("title", TEXT, "The command, or the files concerned.", "text"),
-        C("preview", TEXT, "The opening of its text.", "text"),
+        C("preview", TEXT, "The opening of its text, if it has no title.", "text"),
         C("guessed", FLAG, "The log hides its text, so its size comes from growth or from the repository."),
         C("trace_lines", INT, "Lines of stack trace in it."),
         C("same_as", INT, "An earlier output of the same command with the same text, or with the same stack trace."),

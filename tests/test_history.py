@@ -15,7 +15,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import ctxlab
-from ctxlab import cache, workers
+from ctxlab import cache, schema, workers
 from ctxlab.analysis import trends
 from ctxlab.cli import main
 from ctxlab.context import build
@@ -207,3 +207,12 @@ def test_a_stored_version_1_export_still_opens_whole(tmp_path, format):
     (newer / "manifest.json").write_text(json.dumps(manifest | {"ctxlab_export": 99}))
     with pytest.raises(ctxlab.TranscriptError, match="needs a newer ctxlab"):
         ctxlab.read_export(newer)
+
+
+def test_tables_longer_than_a_chunk_come_back_whole(home, monkeypatch):
+    whole = ctxlab.load(RECORDINGS["codex"])
+    entries()[0].unlink()
+    for module in (schema, cache):
+        monkeypatch.setattr(module, "CHUNK_ROWS", 49)
+    assert_same_tables(whole, ctxlab.load(RECORDINGS["codex"]))
+    assert_same_tables(whole, ctxlab.load(RECORDINGS["codex"]))

@@ -22,6 +22,21 @@ LONG_TRACE_FRAMES, REPEATED_TRACE_FRAMES = 30, 3
 LONG_PROMPT = 3000
 HEAVY_OVERHEAD = 25_000
 MANY_LINES = 100
+ITEM_COLUMNS = (
+    "item",
+    "thread",
+    "kind",
+    "action",
+    "title",
+    "tool",
+    "turn",
+    "line",
+    "tokens",
+    "carried_tokens",
+    "cost_usd",
+    "trace_lines",
+    "same_as",
+)
 
 
 class Finding(NamedTuple):
@@ -42,7 +57,7 @@ Saving = tuple[int, float | None, str]
 class Review:
     def __init__(self, s: Session) -> None:
         self.s, self.agent = s, s.sessions["agent"][0]
-        self.calls, self.items = s.calls.filter(thread="main"), s.items.filter(thread="main")
+        self.calls, self.items = s.calls.filter(thread="main"), s.items.select(ITEM_COLUMNS).filter(thread="main")
         self.outputs = self.items.filter(pl.col("carried_tokens") > 0, kind="tool_output")
         self.priced = not self.calls["cost_usd"].has_nulls() and self.calls["cost_usd"].sum() > 0
 
@@ -170,7 +185,7 @@ def reverted_work(r: Review) -> Finding | None:
         .agg(part=pl.col("tokens").sum())
     )
     share = pl.col("part") / pl.col("tokens").clip(1)
-    undone = held.join(r.items.drop("file"), on="item").with_columns(pl.col("carried_tokens", "cost_usd") * share)
+    undone = held.join(r.items, on="item").with_columns(pl.col("carried_tokens", "cost_usd") * share)
     if undone.is_empty():
         return None
     worst = _costliest(undone)

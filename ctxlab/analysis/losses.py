@@ -61,9 +61,9 @@ def rediscovered(s: Frames) -> pl.DataFrame:
         lines="rediscovered_lines",
         tokens=pl.col("tokens") * pl.col("rediscovered_lines") // pl.col("lines"),
     )
-    earlier = s.items.drop_nulls("compaction").select("compaction", same_as="item", left_after="last_call")
+    earlier = s.items.select("compaction", same_as="item", left_after="last_call").drop_nulls("compaction")
     commands = (
-        s.items.filter(pl.col("trace_lines") == 0)
+        s.items.filter(pl.col("same_as").is_not_null(), trace_lines=0)
         .drop("compaction")
         .join(earlier, on="same_as")
         .filter(pl.col("first_call") > pl.col("left_after") + 1)

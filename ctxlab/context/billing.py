@@ -1,14 +1,17 @@
 """What each call cost, each label's share of it, and what any run of calls charged for a token."""
 
-from collections import defaultdict
+from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from operator import add
 from typing import NamedTuple
 
-from ctxlab.context.labelling import Labelled
+from ctxlab.context.labelling import LABELS, Labelled
 from ctxlab.context.model import Call, Trace, apportion
-from ctxlab.labels import MEANINGS
 from ctxlab.prices import Overrides, Rates, listing, rates_at
+
+UNATTRIBUTED = LABELS.index("unattributed")
 
 
 class Bill(NamedTuple):
@@ -24,8 +27,8 @@ class Window:
 
     tiers: tuple[Rates, ...]
     bill: Bill | None
-    tokens: dict[str, int]
-    costs: dict[str, float]
+    tokens: Sequence[int]  # in the order of LABELS
+    costs: Sequence[float]
     overshoot: int
     new_rate: float  # dollars for a token sent for the first time
     old_rate: float  # and for one carried over
@@ -47,48 +50,47 @@ def _bill(call: Call, rates: Rates) -> Bill:
     )
 
 
-def _window(call: Call, tiers: tuple[Rates, ...], tokens: dict[str, int], new: dict[str, int], before: int) -> Window:
+def _window(call: Call, tiers: tuple[Rates, ...], tokens: list[int], new: list[int], before: int) -> Window:
     """`before` is the previous call's unattributed tokens."""
-    total = sum(tokens.values())
-    shrink = min(call.input / total, 1.0) if total else 1.0
-    if total > call.input:
-        tokens = dict(zip(tokens, apportion(call.input, [*tokens.values()]), strict=True))
-    elif total < call.input:
-        tokens["unattributed"], new["unattributed"] = call.input - total, max(call.input - total - before, 0)
-    overshoot = max(total - call.input, 0)
+    total = sum(tokens)
+    shrink, overshoot = min(call.input / total, 1.0) if total else 1.0, max(total - call.input, 0)
+    if overshoot:
+        tokens = apportion(call.input, [*tokens])
+    else:
+        tokens[UNATTRIBUTED], new[UNATTRIBUTED] = call.input - total, max(call.input - total - before, 0)
     if not tiers:
-        return Window(tiers, None, tokens, {}, overshoot, 0, 0)
+        return Window(tiers, None, array("q", tokens), (), overshoot, 0, 0)
     # The cache holds a prefix, so it covers the tokens carried over before any new ones.
     bill = _bill(call, rates_at(tiers, call.input))
-    fresh = {label: min(count * shrink, tokens.get(label, 0)) for label, count in new.items()}
-    added = sum(fresh.values())
+    fresh = [min(count * shrink, held) for count, held in zip(new, tokens, strict=True)] if overshoot else new
+    added = sum(fresh)
     carried, uncached = call.input - added, call.input - call.cached
     hit = bill.cache_read / call.cached if call.cached else 0.0
     miss = (bill.fresh + bill.cache_write) / uncached if uncached else 0.0
     old_hits = min(call.cached, carried)
     old_rate = (old_hits * hit + (carried - old_hits) * miss) / carried if carried >= 1 else miss
     new_rate = ((call.cached - old_hits) * hit + (added - call.cached + old_hits) * miss) / added if added else miss
-    costs = {label: count * old_rate + fresh.get(label, 0) * (new_rate - old_rate) for label, count in tokens.items()}
-    return Window(tiers, bill, tokens, costs, overshoot, new_rate * shrink, old_rate * shrink)
+    costs = [count * old_rate + entering * (new_rate - old_rate) for count, entering in zip(tokens, fresh, strict=True)]
+    return Window(tiers, bill, array("q", tokens), array("d", costs), overshoot, new_rate * shrink, old_rate * shrink)
 
 
 class Ledger:
     def __init__(self, trace: Trace, labelled: Labelled, overrides: Overrides) -> None:
-        changes: list[dict[str, int]] = [defaultdict(int) for _ in range(len(trace.calls) + 1)]
-        new: list[dict[str, int]] = [defaultdict(int) for _ in trace.calls]
-        for (item, label, first, last), tokens in labelled.runs.items():
-            changes[first][label] += tokens
-            changes[last + 1][label] -= tokens
-            if first == item.first:
-                new[first][label] += tokens
-        held, unattributed = dict.fromkeys(MEANINGS, 0), 0
+        width = len(LABELS)  # these two hold a row of labels for each call
+        changes, new = ([0] * width * (len(trace.calls) + 1) for _ in range(2))
+        for number, label, first, last, tokens in labelled.runs:
+            changes[first * width + label] += tokens
+            changes[(last + 1) * width + label] -= tokens
+            if first == trace.items[number].first:
+                new[first * width + label] += tokens
+        held, unattributed = [0] * width, 0
         self.windows: list[Window] = []
-        for call, change, entering in zip(trace.calls, changes, new, strict=False):
-            for label, tokens in change.items():
-                held[label] += tokens
+        for call in trace.calls:
+            row = slice(call.index * width, (call.index + 1) * width)
+            held = list(map(add, held, changes[row]))
             tiers = listing(call.request.model, call.request.time, overrides).tiers
-            self.windows.append(_window(call, tiers, {k: n for k, n in held.items() if n}, entering, unattributed))
-            unattributed = self.windows[-1].tokens.get("unattributed", 0)
+            self.windows.append(_window(call, tiers, held.copy(), new[row], unattributed))
+            unattributed = self.windows[-1].tokens[UNATTRIBUTED]
         self._rates = [0.0, *accumulate(window.old_rate for window in self.windows)]
         self._unpriced = [0, *accumulate(window.bill is None for window in self.windows)]
         self._turn_calls = [0, *accumulate(call.request.kind == "turn" for call in trace.calls)]

@@ -1,18 +1,18 @@
 """From a source to its tables: read, size, reconcile, divide, label."""
 
 import gc
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
+from itertools import accumulate, chain
 from pathlib import Path
 
 from ctxlab.actions.repository import Repository, git_folder, named_repository
 from ctxlab.context import roles
 from ctxlab.context.episodes import find_episodes, own_calls
 from ctxlab.context.headline import main_model, session_row, thread_row
-from ctxlab.context.labelling import find_passages
 from ctxlab.context.model import Trace
+from ctxlab.context.passages import find_passages
 from ctxlab.context.real_commits import match_commits
 from ctxlab.context.recorder import Recorder
 from ctxlab.context.rows import Row, ThreadRows
@@ -21,21 +21,11 @@ from ctxlab.context.windows import fill_windows
 from ctxlab.errors import EmptySessionError
 from ctxlab.options import Options
 from ctxlab.prices import Rates
-from ctxlab.privacy import masked
 from ctxlab.readers import registry
 from ctxlab.readers.formats import Source
 from ctxlab.readers.log import MAIN, Log, Problem
 from ctxlab.readers.values import well_formed
 from ctxlab.schema import TABLES, Tables
-
-WHOLE_SESSION = ("sessions", "threads", "prices", "problems")
-MASKED = {
-    "sessions": ["first_prompt"],
-    "threads": ["description"],
-    "turns": ["prompt"],
-    "items": ["title", "preview"],
-    "commits": ["subject"],
-}
 
 
 @dataclass
@@ -86,22 +76,24 @@ def _number(traces: list[Trace], scales: dict[str | None, Scale]) -> None:
         passages = find_passages(trace, scales[main_model(trace)].slope, passages)
 
 
-def _rows(
-    agent: str, log: Log, traces: list[Trace], scales: dict[str | None, Scale], options: Options
-) -> dict[str, list[Row]]:
-    rows: dict[str, list[Row]] = defaultdict(list)
+def _tables(source: Source, log: Log, traces: list[Trace], scales: dict[str | None, Scale], options: Options) -> Tables:
     prices: dict[tuple[Rates, ...], int] = {}
-    threads = []
-    for trace in traces:
-        threads.append(ThreadRows(trace, len(rows["calls"]) + 1, options.prices, prices))
-        for name in TABLES:
-            if name not in WHOLE_SESSION:
-                rows[name] += getattr(threads[-1], name)()
-        rows["threads"].append(thread_row(trace, traces[0], log, scales[main_model(trace)]))
-    rows["prices"] = [(number, *rates) for tiers, number in prices.items() for rates in tiers]
-    rows["problems"] = _doubts(log, traces)
-    rows["sessions"] = [session_row(agent, log, threads, len(rows["problems"]))]
-    return rows
+    first_calls = accumulate((len(trace.calls) for trace in traces), initial=1)
+    threads = [
+        ThreadRows(trace, first, options.prices, prices) for trace, first in zip(traces, first_calls, strict=False)
+    ]
+    problems = _doubts(log, traces)
+    whole_session: dict[str, Callable[[], Iterable[Row]]] = {
+        "sessions": lambda: [session_row(registry.FORMATS[source.format].agent, log, threads, len(problems))],
+        "threads": lambda: [thread_row(trace, traces[0], log, scales[main_model(trace)]) for trace in traces],
+        "prices": lambda: [(number, *rates) for tiers, number in prices.items() for rates in tiers],
+        "problems": lambda: problems,
+    }
+    session_id, tables = options.session_id or registry.session_id(source, log), {}
+    for name, table in TABLES.items():
+        of_threads = chain.from_iterable(getattr(thread, name)() for thread in threads)
+        tables[name] = table.frame(session_id, whole_session[name]() if name in whole_session else of_threads)
+    return tables
 
 
 def _build(source: Source, options: Options, repository: Repository | None) -> Built:
@@ -129,17 +121,10 @@ def _build(source: Source, options: Options, repository: Repository | None) -> B
         prefix = repository.prefix if repository and real else ""
         roles.assign_roles(trace, roles.Overrides(options.supporting, options.unrelated), prefix)
     _number(traces, scales)
-    rows = _rows(registry.FORMATS[source.format].agent, log, traces, scales, options)
-    for file in (file for trace in traces for file in trace.workspace.files.values()):
-        file.release()
-    session_id = options.session_id or registry.session_id(source, log)
-    tables = {name: table.frame(session_id, rows[name]) for name, table in TABLES.items()}
-    for name, columns in MASKED.items():
-        tables[name] = tables[name].with_columns(map(masked, columns))
-    return Built(tables, [call.request.id for trace in traces for call in trace.calls if call.request.id])
+    ids = [call.request.id for trace in traces for call in trace.calls if call.request.id]
+    return Built(_tables(source, log, traces, scales, options), ids)
 
 
 def build(source: Source, options: Options) -> Built:
-    with ExitStack() as stack:
-        stack.enter_context(_collector_paused())
-        return _build(source, options, stack.enter_context(named_repository(options.repo)) if options.repo else None)
+    with _collector_paused(), named_repository(options.repo) if options.repo else nullcontext() as repository:
+        return _build(source, options, repository)

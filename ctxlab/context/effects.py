@@ -10,8 +10,8 @@ from ctxlab.actions.paths import is_spilled_output, relative, resolve
 from ctxlab.actions.repository import Repository
 from ctxlab.actions.splitting import Piece, split_output
 from ctxlab.actions.steps import Commit, Echo, Edit, Read, Run, Stage, Step
-from ctxlab.context.lines import Change, File, Line, split_lines
-from ctxlab.context.model import Call, CommitMade, EditMade, Item, Part, Trace
+from ctxlab.context.lines import Change, File, Line, split_lines, text_of
+from ctxlab.context.model import Call, CommitMade, EditMade, Item, Part, Trace, wholly
 from ctxlab.context.traces import stack_trace
 from ctxlab.readers.events import Output
 from ctxlab.tokens import count_tokens
@@ -96,7 +96,7 @@ class Effects:
         block = item.block
         issuer, tasks = self.issued.pop(block.call_id, (item, []))
         item.title, item.action, item.issuer = issuer.title, issuer.action, issuer.issuer
-        block.tool, block.server = issuer.block.tool, issuer.block.server
+        block.tool, block.server, block.call_id = issuer.block.tool, issuer.block.server, issuer.block.call_id
         processes = [self._process(task, issuer) for task in tasks] or [Process([], issuer)]
         outputs = list(block.outputs) or [Output()]
         if len(outputs) != len(processes) and len(processes) > 1:  # a script need not print one thing for each
@@ -112,13 +112,11 @@ class Effects:
             self._settle(process, output, item)
         if len(item.parts) > 1:
             for part in item.parts:
-                part.weight = part.weight or count_tokens("\n".join([line.text for line in part.lines])) + len(
-                    part.lines
-                )
+                part.weight = part.weight or count_tokens(text_of(part.lines)) + len(part.lines)
         if not item.parts:
             failed = item.action == "edit" and any(output.failed for output in outputs)
             default = "narration" if item.action == "edit" else PURPOSE_LABELS.get(item.action or "", "diagnostic")
-            item.parts.append(Part("abandoned" if failed else default, 1))
+            item.parts = wholly("abandoned" if failed else default)
         if item.action in ("search", "run"):
             self._compare(item, outputs)
 
@@ -187,11 +185,11 @@ class Effects:
             short = step.to_end and (step.most is None or len(piece.lines) < step.most) and not output.running
             at_end = piece.whole and not piece.guessed and (output.at_end or short)
             lines, start = file.read(output.start or piece.start, piece.lines, at_end, self.now)
-            hold(item, Part("unrelated", 0, file, lines, True, start, piece.guessed))
+            item.hold(Part("unrelated", 0, file, lines, True, start, piece.guessed))
             return
         text = "\n".join(piece.lines)
         label = PURPOSE_LABELS[step.purpose] if isinstance(step, Run) else "diagnostic"
-        item.parts.append(Part(label, item.raw_tokens if len(text) + 1 >= len(output.text) else count_tokens(text)))
+        item.hold(Part(label, item.raw_tokens if len(text) + 1 >= len(output.text) else count_tokens(text)))
         if isinstance(step, Run) and step.program == "wc":
             for length, name in _LINE_COUNT.findall(text):
                 if file_known := self.workspace.known(resolve(name, item.block.cwd)):
@@ -212,11 +210,10 @@ class Effects:
         for file in files:
             change = None if failed else self._change(step, file)
             if failed and not step.by_shell:
-                process.item.parts.append(Part("abandoned", 1))
+                process.item.hold(Part("abandoned", 1))
             elif change and change.shown:
-                hold(
-                    process.item,
-                    Part("narration", sum(len(line.text) + 2 for line in change.shown), file, change.shown),
+                process.item.hold(
+                    Part("narration", sum(len(line.key) + 4 for line in change.shown), file, change.shown),
                 )
             if not failed and step.how != "restore":
                 self.uncommitted.setdefault(file, []).extend(change.added if change else ())
@@ -224,9 +221,9 @@ class Effects:
                 creates = step.creates or (
                     step.how == "write" and bool(change and len(change.added) == len(file.lines))
                 )
-                call.edits.append(
-                    EditMade(process.item, file, step.how, change, creates, "failed" if failed else "kept")
-                )
+                size = (len(change.added), len(change.removed)) if change else (None, None)
+                outcome = "failed" if failed else "kept"
+                call.edits.append(EditMade(process.item, file, step.how, change, creates, outcome, size))
 
     def _change(self, step: Edit, file: File) -> Change | None:
         if step.how == "patch":
@@ -280,9 +277,3 @@ class Effects:
 
 def _failed_patch(output: Output) -> bool:
     return bool(_PATCH_FAILED.search(output.text[:300]))
-
-
-def hold(item: Item, part: Part) -> None:
-    item.parts.append(part)
-    for line in part.lines:
-        line.holders.append(part)

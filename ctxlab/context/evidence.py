@@ -3,9 +3,10 @@
 import posixpath
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ctxlab.context.lines import File
+from ctxlab.context.lines import File, text_of
 from ctxlab.context.model import Part, Role
 
 _WORD = re.compile(r"[A-Za-z_]\w{3,}")
@@ -54,7 +55,7 @@ class Index:
         names = Names()
         for part in parts:
             if part not in self.parts:
-                text = "\n" + "\n".join([line.text for line in part.lines])
+                text = "\n" + text_of(part.lines)
                 head = text[:HEAD_LENGTH] if (part.start or 1) <= HEAD_LINES else ""
                 modules = ("".join(groups) for groups in _IMPORT.findall(head))
                 imported = {word for module in modules for word in re.findall(r"[\w-]+", module)[-2:]}
@@ -62,6 +63,9 @@ class Index:
             names.defined |= self.parts[part].defined
             names.imported |= self.parts[part].imported
         return names
+
+    def keep(self, parts: Iterable[Part]) -> None:
+        self.parts = {part: self.parts[part] for part in parts if part in self.parts}
 
 
 class Case:

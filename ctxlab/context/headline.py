@@ -3,6 +3,7 @@
 from collections import Counter
 from itertools import pairwise
 
+from ctxlab.context.billing import UNATTRIBUTED
 from ctxlab.context.model import Trace
 from ctxlab.context.rows import Row, ThreadRows, turn_windows
 from ctxlab.context.sizes import Scale
@@ -78,7 +79,7 @@ def session_row(agent: str, log: Log, threads: list[ThreadRows], problems: int) 
     priced = sum(sum(bill) for bill in bills if bill) if any(bills) else None
     usage = Counter(call.usage for call in calls)
     reported = [(call, window) for call, window in pairs if call.usage != "estimated"]
-    unexplained = sum(window.overshoot + window.tokens.get("unattributed", 0) for _, window in reported)
+    unexplained = sum(window.overshoot + window.tokens[UNATTRIBUTED] for _, window in reported)
     return (
         *(agent, log.version, well_formed(str(log.file)), main.workspace.root or None, main_model(main)),
         next((prompt.preview for prompt in main.prompts if prompt), None),

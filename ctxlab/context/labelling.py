@@ -1,18 +1,19 @@
 """Give every token of every item a label, for each run of calls over which that label holds."""
 
+from array import array
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ctxlab.actions.paths import is_instructions
-from ctxlab.context.lines import File, Line
+from ctxlab.context.lines import File
 from ctxlab.context.model import Episode, Item, Part, Passage, Trace, apportion
-from ctxlab.tokens import count_tokens
+from ctxlab.labels import MEANINGS
 
-MAX_PASSAGE_LINES = 40  # so that a replay can cut an output part of the way through
+LABELS = list(MEANINGS)
 
 
-@dataclass
+@dataclass(slots=True)
 class Delivery:
     """What one read brought, measured against the copies before it."""
 
@@ -25,28 +26,22 @@ class Delivery:
     rediscovered_after: int | None = None
 
 
+class Numbers:
+    """Rows of whole numbers, packed: a long session has millions."""
+
+    def __init__(self, width: int) -> None:
+        self.width, self.values = width, array("q")
+
+    def __iter__(self) -> Iterator[tuple[int, ...]]:
+        return zip(*[iter(self.values)] * self.width, strict=True)
+
+
 @dataclass
 class Labelled:
-    runs: dict[tuple[Item, str, int, int], int] = field(default_factory=lambda: defaultdict(int))
-    holdings: list[tuple[Item, Part, Passage, int]] = field(default_factory=list)
+    runs: Numbers = field(default_factory=lambda: Numbers(5))  # index of item and of label; first, last call; tokens
+    shares: Numbers = field(default_factory=lambda: Numbers(1))  # the tokens of each item's passages, in order
     deliveries: list[Delivery] = field(default_factory=list)
-
-
-def find_passages(trace: Trace, slope: float, number: int) -> int:
-    """Group each file's lines into passages, numbered on from `number`. Returns the last number used."""
-    for file in trace.workspace.files.values():
-        groups: dict[tuple[object, ...], list[Line]] = defaultdict(list)
-        for line in file.lines:
-            groups[line.died, *line.holders].append(line)
-        for lines in groups.values():
-            for start in range(0, len(lines) if lines[0].holders else 0, MAX_PASSAGE_LINES):
-                some = lines[start : start + MAX_PASSAGE_LINES]
-                bare = round(slope * count_tokens("\n".join([line.text for line in some]) + "\n"))
-                number += 1
-                passage = Passage(number, len(some), bare, some[0].died)
-                for part in some[0].holders:
-                    part.passages.append(passage)
-    return number
+    current: dict[tuple[str, int, int], int] = field(default_factory=lambda: defaultdict(int))  # of the item at hand
 
 
 def _episodes_of(trace: Trace, item: Item) -> Iterator[tuple[Episode, int, int]]:
@@ -76,15 +71,15 @@ def _own_until(trace: Trace, item: Item) -> int:
 def _label_text(trace: Trace, item: Item, label: str, tokens: int, out: Labelled) -> None:
     until = item.last if label in ("overhead", "summary") else min(_own_until(trace, item), item.last)
     if item.first <= until:
-        out.runs[item, label, item.first, until] += tokens
+        out.current[label, item.first, until] += tokens
     if max(until + 1, item.first) <= item.last:
-        out.runs[item, "previous_episode", max(until + 1, item.first), item.last] += tokens
+        out.current["previous_episode", max(until + 1, item.first), item.last] += tokens
 
 
 def _label_lines(trace: Trace, item: Item, part: Part, file: File, tokens: int, out: Labelled) -> None:
     shares = apportion(tokens, [passage.bare_tokens + passage.lines for passage in part.passages])
     copies = list(zip(part.passages, shares, strict=True))
-    out.holdings += [(item, part, passage, share) for passage, share in copies]
+    out.shares.values.extend(shares)
     stale: int | None = None  # where a run of episodes that do not concern the file began
     for episode, first, last in _episodes_of(trace, item):
         role = episode.roles.get(file)
@@ -92,19 +87,19 @@ def _label_lines(trace: Trace, item: Item, part: Part, file: File, tokens: int, 
             stale = first if stale is None else stale
             continue
         if stale is not None:
-            out.runs[item, "previous_episode", stale, first - 1] += tokens
+            out.current["previous_episode", stale, first - 1] += tokens
             stale = None
         if is_instructions(file.name) and part.by_read and (role is None or role.reason == "instructions"):
-            out.runs[item, "overhead", first, last] += tokens
+            out.current["overhead", first, last] += tokens
         elif role is None:
-            out.runs[item, "narration" if episode is item.episode else "previous_episode", first, last] += tokens
+            out.current["narration" if episode is item.episode else "previous_episode", first, last] += tokens
         elif role.role == "abandoned" and not part.by_read and episode is item.episode:
-            out.runs[item, "abandoned", first, last] += tokens
+            out.current["abandoned", first, last] += tokens
         else:
             label = "unrelated" if role.role == "abandoned" else role.role
-            _label_copies(item, copies, label, episode, first, last, out)
+            _label_copies(copies, label, episode, first, last, out)
     if stale is not None:
-        out.runs[item, "previous_episode", stale, item.last] += tokens
+        out.current["previous_episode", stale, item.last] += tokens
     if item.episode is not None and file in item.episode.roles:  # also if it was never sent
         _note_standing(item.episode, file, part)
     for episode, _, _ in _episodes_of(trace, item):
@@ -114,11 +109,15 @@ def _label_lines(trace: Trace, item: Item, part: Part, file: File, tokens: int, 
 
 def _note_standing(episode: Episode, file: File, part: Part) -> None:
     end = episode.calls[-1].index
-    episode.standing.setdefault(file, set()).update(p for p in part.passages if p.died is None or p.died > end)
+    lines, tokens = episode.standing.get(file, (0, 0))
+    for passage in part.passages:
+        if passage.counted_until < end and (passage.died is None or passage.died > end):
+            lines, tokens, passage.counted_until = lines + passage.lines, tokens + passage.bare_tokens, end
+    episode.standing[file] = lines, tokens
 
 
 def _label_copies(
-    item: Item, copies: list[tuple[Passage, int]], label: str, episode: Episode, first: int, last: int, out: Labelled
+    copies: list[tuple[Passage, int]], label: str, episode: Episode, first: int, last: int, out: Labelled
 ) -> None:
     """The oldest copy in the window has the file's label, until an edit replaces the lines."""
     began = episode.calls[0].index
@@ -126,12 +125,12 @@ def _label_copies(
         alive = last if passage.died is None else min(passage.died, last)
         if alive < last:
             dead = "abandoned" if alive >= began else "previous_episode"
-            out.runs[item, dead, max(alive + 1, first), last] += tokens
+            out.current[dead, max(alive + 1, first), last] += tokens
         doubled = min(passage.held_until, alive)
         if first <= doubled:
-            out.runs[item, "duplicate", first, doubled] += tokens
+            out.current["duplicate", first, doubled] += tokens
         if max(doubled + 1, first) <= alive:
-            out.runs[item, label, max(doubled + 1, first), alive] += tokens
+            out.current[label, max(doubled + 1, first), alive] += tokens
 
 
 def _delivery(item: Item, part: Part, tokens: int) -> Delivery:
@@ -148,7 +147,7 @@ def _delivery(item: Item, part: Part, tokens: int) -> Delivery:
 
 def label_items(trace: Trace) -> Labelled:
     out = Labelled()
-    for item in trace.items:
+    for number, item in enumerate(trace.items):
         for part, tokens in zip(item.parts, apportion(item.tokens, [p.weight for p in item.parts]), strict=True):
             if part.file is None or not part.passages:
                 _label_text(trace, item, part.label, tokens, out)
@@ -161,4 +160,7 @@ def label_items(trace: Trace) -> Labelled:
                     passage.lost_to = item.loss
                 if item.first <= item.last:
                     passage.held_until = max(passage.held_until, item.last)
+        for (label, first, last), tokens in out.current.items():
+            out.runs.values.extend((number, LABELS.index(label), first, last, tokens) if tokens else ())
+        out.current.clear()
     return out

@@ -5,9 +5,11 @@ their indentation, which some tools alter.
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from itertools import pairwise
+from sys import intern
 from typing import TYPE_CHECKING
 
 from ctxlab.actions.steps import Hunk
@@ -18,17 +20,38 @@ if TYPE_CHECKING:
 MAX_PLACED_LINE = 2_000_000
 MAX_DIFFED_LINES = 400
 MAX_CANDIDATES = 200
-MAX_LOOSE_LINES = 20_000
+MAX_LOOSE_LINES = 3000
+COMMON_LENGTH = 20  # shorter lines recur so often that sharing their text saves memory
 DISTINCTIVE = 8  # a shorter line is too common to place anything by
 
 
+class Holders:
+    """The parts that hold a line, newest first. Lines with the same history share one chain."""
+
+    __slots__ = ("earlier", "part", "reads")
+
+    def __init__(self, part: "Part", earlier: "Holders | None") -> None:
+        self.part, self.earlier = part, earlier
+        self.reads: int = part.by_read + (earlier.reads if earlier else 0)
+
+
 class Line:
-    __slots__ = ("died", "holders", "key", "text", "written")
+    __slots__ = ("died", "holders", "indent", "key", "written")
 
     def __init__(self, text: str, key: str, written: bool = False) -> None:
-        self.text, self.key, self.written = text, key, written
+        """`key` is the text without the space around it."""
+        self.indent, self.written = intern(text[: text.find(key)]), written
+        self.key = intern(key) if len(key) < COMMON_LENGTH else key
         self.died: int | None = None  # the index of the request whose edit replaced it
-        self.holders: list[Part] = []
+        self.holders: Holders | None = None
+
+    @property
+    def text(self) -> str:
+        return self.indent + self.key
+
+
+def text_of(lines: Sequence[Line]) -> str:
+    return "\n".join([line.indent + line.key for line in lines])
 
 
 Slots = list[Line | None]
@@ -97,19 +120,13 @@ class File:
     slots: Slots = field(default_factory=list)  # by line number; None where unknown
     loose: Slots = field(default_factory=list)  # runs of lines whose numbers are unknown, None between them
     lines: list[Line] = field(default_factory=list)  # every line that it has ever had
+    runs: list[tuple[int, int, int, bool]] = field(default_factory=list)  # at the end: start, end, reads, written
     length: int | None = None
     shifted: bool = False  # it may have changed in ways that the slots do not show
 
     def _make(self, text: str, written: bool = False) -> Line:
         self.lines.append(line := Line(text, text.strip(), written))
         return line
-
-    def release(self) -> None:
-        """Undo the cycles between lines and their holders, so that most of a build is freed without a collection."""
-        for line in self.lines:
-            for part in line.holders:
-                part.lines = []
-        self.slots, self.loose, self.lines = [], [], []
 
     def opening(self, start: int) -> list[str]:
         keys = _keys(self.slots[start - 1 : start + 4])
@@ -243,12 +260,13 @@ class File:
                 self._apply(lines, 0, hunk, change, now)
                 self._loosen([None if line in placed else line for line in lines])
                 self.forget([], now)
+        del self.loose[:-MAX_LOOSE_LINES]
         return change
 
     def replace(self, old: str, new: str, everywhere: bool, now: int) -> Change:
         """`old` may begin and end inside a line."""
         old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
-        text = "\n".join([line.text if line else "\0" for line in self.slots]) + "\n"
+        text = "\n".join([line.indent + line.key if line else "\0" for line in self.slots]) + "\n"
         change, found = Change(), text.rfind(old) if everywhere else text.find(old)
         if found < 0:
             return self.patch((diff_hunk(split_lines(old), split_lines(new)),), now)
@@ -265,7 +283,9 @@ class File:
         old = [line for line in (*self.slots, *self.loose) if line is not None]
         slots: Slots = [*old]
         change = Change()
-        self._apply(slots, 0, diff_hunk([line.text for line in old], split_lines(text)), change, now)
+        self._apply(
+            slots, 0, diff_hunk([line.text for line in old], [line.rstrip() for line in split_lines(text)]), change, now
+        )
         self.slots, self.loose, self.length, self.shifted = slots, [], len(slots), False
         change.shown = [line for line in slots if line is not None]
         return change

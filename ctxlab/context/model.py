@@ -1,9 +1,11 @@
 """The objects that stand between a thread's events and its rows in the tables."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 from ctxlab.actions.repository import Change as RealChange
-from ctxlab.context.lines import Change, File, Line
+from ctxlab.context.lines import Change, File, Holders, Line
 from ctxlab.context.workspace import Workspace
 from ctxlab.readers.events import Block, Request
 from ctxlab.readers.log import Thread
@@ -18,6 +20,7 @@ class Passage:
     bare_tokens: int
     died: int | None  # the index of the call whose edit replaced them; -1 if that was inherited
     held_until: int = -1  # while labelling: the last call of the copies seen so far
+    counted_until: int = -1  # the end of the last episode that has counted it
     lost_to: "Loss | None" = None
     read_in: "Episode | None" = None
 
@@ -29,11 +32,17 @@ class Part:
     label: str
     weight: float
     file: File | None = None
-    lines: list[Line] = field(default_factory=list)
+    lines: Sequence[Line] = ()  # until they are grouped into passages
     by_read: bool = False
     start: int | None = None
     guessed: bool = False
-    passages: list[Passage] = field(default_factory=list)
+    passages: Sequence[Passage] = ()
+
+
+@cache
+def wholly(label: str) -> tuple[Part, ...]:
+    """The parts of an item that is all under one label."""
+    return (Part(label, 1),)
 
 
 @dataclass(slots=True, eq=False)
@@ -41,10 +50,10 @@ class Item:
     block: Block
     raw_tokens: int = 0
     preview: str = ""
-    prose: str = ""  # of prompts and messages, as evidence for roles
+    mentions: str = ""  # of prompts and messages: the words that may name files
     title: str = ""
     action: str | None = None
-    parts: list[Part] = field(default_factory=list)
+    parts: tuple[Part, ...] = ()
     issuer: "Call | None" = None  # the call that wrote it, or asked for it
     copy: bool = False  # it came in with a rewritten window, so it is nothing new
     guessed: bool = False
@@ -62,6 +71,12 @@ class Item:
     episode: "Episode | None" = None
     number: int = 0
 
+    def hold(self, part: Part) -> None:
+        self.parts += (part,)
+        chains: dict[Holders | None, Holders] = {}
+        for line in part.lines:
+            line.holders = chains.get(line.holders) or chains.setdefault(line.holders, Holders(part, line.holders))
+
 
 @dataclass(slots=True, eq=False)
 class Loss:
@@ -76,9 +91,10 @@ class EditMade:
     item: Item
     file: File
     how: str
-    change: Change | None  # None where the log does not show the lines
+    change: Change | None  # None where the log does not show the lines; dropped once roles are assigned
     creates: bool = False
     outcome: str = "kept"
+    size: tuple[int | None, int | None] = (None, None)  # lines added and removed
 
 
 @dataclass(slots=True, eq=False)
@@ -129,7 +145,7 @@ class Role:
 class Episode:
     calls: list[Call]
     roles: dict[File, Role] = field(default_factory=dict)
-    standing: dict[File, set[Passage]] = field(default_factory=dict)  # in its windows, and alive at its end
+    standing: dict[File, tuple[int, int]] = field(default_factory=dict)  # lines and tokens held, and alive at its end
     judged: bool = False
     number: int = 0
 

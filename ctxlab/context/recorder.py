@@ -1,14 +1,16 @@
 """Listen to a reader, and keep of each block only what the tables need, so that memory does not grow with its text."""
 
+from sys import intern
+
 from ctxlab.actions.repository import Repository
-from ctxlab.context.effects import Effects, hold
-from ctxlab.context.model import Call, Item, Loss, Part, Trace
+from ctxlab.context.effects import Effects
+from ctxlab.context.model import Call, Item, Loss, Part, Trace, wholly
 from ctxlab.readers.events import MODEL_KINDS, OVERHEAD_KINDS, Block, Event, Request, Rewrite
 from ctxlab.readers.log import Thread
 from ctxlab.tokens import count_tokens
 
 PREVIEW_LENGTH = 200
-PROSE_LENGTH = 8000
+PROSE_LENGTH = 20_000
 LONGEST_STUB = 500  # a shortened result longer than this is still mostly the result
 KIND_LABELS = dict.fromkeys(OVERHEAD_KINDS, "overhead") | {
     "prompt": "task",
@@ -49,12 +51,14 @@ class ThreadRecorder:
             if block.outputs or block.kind == "tool_output":
                 self.effects.complete(item)
         finally:
+            item.preview = "" if item.title else item.preview
             block.text, block.intents, block.outputs = "", (), ()
 
     def _measure(self, block: Block) -> Item:
         item = Item(block, count_tokens(block.text), block.text[:PREVIEW_LENGTH])
+        block.cwd, block.tool = intern(block.cwd), block.tool and intern(block.tool)
         if block.kind in ("prompt", "message"):
-            item.prose = block.text[:PROSE_LENGTH]
+            item.mentions = " ".join({word for word in block.text[:PROSE_LENGTH].split() if "." in word[:-1]})
         return item
 
     def _enter(self, item: Item, call: Call) -> None:
@@ -82,9 +86,9 @@ class ThreadRecorder:
         for part in original.parts if text is None or len(text) > LONGEST_STUB else ():
             lines = part.lines if kept is None else [line for line in part.lines if line.key in kept]
             if part.file is None or lines:
-                hold(item, Part(part.label, part.weight * (len(lines) + 1) / (len(part.lines) + 1), part.file, lines))
+                item.hold(Part(part.label, part.weight * (len(lines) + 1) / (len(part.lines) + 1), part.file, lines))
         if text is not None and not item.parts:
-            item.parts.append(Part("summary", 1))
+            item.parts = wholly("summary")
 
     def rewrite(self, rewrite: Rewrite) -> None:
         trace, staying = self.trace, set(rewrite.blocks)
@@ -138,9 +142,10 @@ class Recorder:
 
     def finish(self) -> list[Trace]:
         traces = [recorder.trace for recorder in self.threads.values()]
+        self.threads.clear()
         for trace in traces:
             trace.workspace.enter(trace.thread.cwd)
             trace.workspace.finish()
             for item in trace.items:  # only now is every block's kind final
-                item.parts = item.parts or [Part(KIND_LABELS.get(item.block.kind, "narration"), 1)]
+                item.parts = item.parts or wholly(KIND_LABELS.get(item.block.kind, "narration"))
         return traces

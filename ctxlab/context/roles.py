@@ -72,7 +72,7 @@ def _changed_files(trace: Trace, episode: Episode, real: dict[File, str], commit
         elif committed_later is not None and file not in committed_later:
             episode.roles[file] = Role("abandoned", "in no commit", "edited, but in none of the session's commits")
         else:
-            added, removed = (sum(len(getattr(e.change, side, ())) for e in kept) for side in ("added", "removed"))
+            added, removed = (sum(edit.size[side] or 0 for edit in kept) for side in (0, 1))
             episode.roles[file] = Role("direct", "edited", f"+{added} −{removed}" if added or removed else "changed")
     for file, evidence in real.items():
         episode.roles[file] = Role("direct", "in the commit", evidence)
@@ -102,8 +102,8 @@ def _read_files(trace: Trace, episode: Episode, items: list[Item], index: Index,
         )
         lines = [line.text for e in edits if e.change for line in (*e.change.added, *e.change.removed)]
         prompts = trace.prompts[episode.calls[0].turn - 1 : episode.calls[-1].turn]
-        said = "\n".join(item.prose for call in episode.calls for item in call.answer)
-        asked = "\n".join(prompt.prose for prompt in prompts if prompt)
+        said = "\n".join(item.mentions for call in episode.calls for item in call.answer)
+        asked = "\n".join(prompt.mentions for prompt in prompts if prompt)
         case = Case(index, held, direct, "\n".join([*lines, ""]), asked, said)
     for file in held:
         if file in direct:
@@ -138,4 +138,5 @@ def assign_roles(trace: Trace, overrides: Overrides, prefix: str) -> None:
     window = brought[None]
     for episode in trace.episodes:
         window = [item for item in window if item.last >= episode.calls[0].index] + brought[episode]
+        index.keep(part for item in window for part in item.parts)
         _read_files(trace, episode, window, index, overrides)

@@ -2,12 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import groupby
 from typing import Any
 
 from ctxlab.context.billing import Ledger, cache_writes
-from ctxlab.context.labelling import label_items
-from ctxlab.context.lines import Line
+from ctxlab.context.labelling import LABELS, label_items
 from ctxlab.context.model import Call, Episode, Item, Trace
 from ctxlab.prices import Overrides, Rates
 from ctxlab.readers.values import well_formed
@@ -19,10 +17,6 @@ READINGS = (("direct", "supporting"), ("direct",), ("direct", "supporting", "unr
 
 def turn_windows(calls: list[Call]) -> list[int]:
     return list({call.turn: call.input for call in calls if call.request.kind == "turn"}.values())
-
-
-def _line_history(line: Line | None) -> tuple[int, bool] | None:
-    return None if line is None else (sum([part.by_read for part in line.holders]), line.written)
 
 
 class ThreadRows:
@@ -38,12 +32,12 @@ class ThreadRows:
     def _signal(self, episode: Episode) -> tuple[list[int], list[int]]:
         by_role: Counter[str] = Counter()
         by_label: Counter[str] = Counter()
-        for file, passages in episode.standing.items():
+        for file, (_, tokens) in episode.standing.items():
             if episode.roles[file].reason != "instructions":
-                by_role[episode.roles[file].role] += sum(passage.bare_tokens for passage in passages)
+                by_role[episode.roles[file].role] += tokens
         for call in episode.calls:
             for label in READINGS[2][:3]:
-                by_label[label] += self.ledger.windows[call.index].tokens.get(label, 0)
+                by_label[label] += self.ledger.windows[call.index].tokens[LABELS.index(label)]
         once, summed = ([sum(counts[key] for key in reading) for reading in READINGS] for counts in (by_role, by_label))
         return once, summed
 
@@ -92,19 +86,19 @@ class ThreadRows:
             )
 
     def labels(self) -> Iterator[Row]:
-        for (item, label, first, last), tokens in self.labelled.runs.items():
-            if tokens:
-                run = self.base + first, self.base + last
-                yield item.number, self.name, label, *run, tokens, *self._carried(item, first, last, tokens)
+        for number, label, first, last, tokens in self.labelled.runs:
+            item, run = self.trace.items[number], (self.base + first, self.base + last)
+            yield item.number, self.name, LABELS[label], *run, tokens, *self._carried(item, first, last, tokens)
 
     def composition(self) -> Iterator[Row]:
         for call, window in enumerate(self.ledger.windows, self.base):
-            for label, tokens in window.tokens.items():
-                yield call, self.name, label, tokens, window.costs.get(label)
+            for n, tokens in enumerate(window.tokens):
+                if tokens:
+                    yield call, self.name, LABELS[n], tokens, window.costs[n] if window.bill else None
 
     def spans(self) -> Iterator[Row]:
         for read in self.labelled.deliveries:
-            item, part, lines = read.item, read.part, len(read.part.lines)
+            item, part, lines = read.item, read.part, sum(passage.lines for passage in read.part.passages)
             yield (
                 *(item.number, self.name, item.episode and item.episode.number, part.file and part.file.name),
                 *(part.start, part.start and part.start + lines - 1, lines, read.duplicate_lines, read.held_lines),
@@ -112,28 +106,23 @@ class ThreadRows:
             )
 
     def holdings(self) -> Iterator[Row]:
-        for item, part, passage, tokens in self.labelled.holdings:
-            if item.number:
-                died = None if passage.died is None else self.base + passage.died if passage.died >= 0 else 0
-                size = passage.lines, passage.bare_tokens, tokens
-                yield item.number, self.name, part.file and part.file.name, passage.number, *size, part.by_read, died
+        copies = (
+            (item, part, passage) for item in self.trace.items for part in item.parts for passage in part.passages
+        )
+        for (item, part, passage), (tokens,) in zip(copies, self.labelled.shares, strict=True):
+            died = None if passage.died is None else self.base + passage.died if passage.died >= 0 else 0
+            size = passage.lines, passage.bare_tokens, tokens
+            yield item.number, self.name, part.file and part.file.name, passage.number, *size, part.by_read, died
 
     def lines(self) -> Iterator[Row]:
-        for file in self.trace.workspace.files.values():
-            start = 1
-            for history, run in groupby(map(_line_history, file.slots)):
-                size = len(list(run))
-                if history is not None and any(history):
-                    yield self.name, file.name, start, start + size - 1, *history
-                start += size
+        return ((self.name, file.name, *run) for file in self.trace.workspace.files.values() for run in file.runs)
 
     def edits(self) -> Iterator[Row]:
         for call in self.trace.calls:
             for edit in call.edits:
                 if not edit.file.scratch:
-                    size = (len(edit.change.added), len(edit.change.removed)) if edit.change else (None, None)
                     place = self.base + call.index, call.episode and call.episode.number
-                    yield edit.item.number, self.name, *place, edit.file.name, *size, edit.outcome
+                    yield edit.item.number, self.name, *place, edit.file.name, *edit.size, edit.outcome
 
     def commits(self) -> Iterator[Row]:
         for call in self.trace.calls:
@@ -148,8 +137,7 @@ class ThreadRows:
             figures: Row = (None,) * 8
             if episode in self.signal:
                 once, carried = self.signal[episode]
-                needed = [ps for file, ps in episode.standing.items() if episode.roles[file].role in READINGS[0]]
-                lines = sum(passage.lines for passages in needed for passage in passages)
+                lines = sum(n for file, (n, _) in episode.standing.items() if episode.roles[file].role in READINGS[0])
                 figures = lines, once[0], *(n / summed if summed else None for n in once), *(n / total for n in carried)
             yield (
                 *(episode.number, self.name, bool(episode.commits), calls[0].turn, calls[-1].turn),
@@ -160,8 +148,7 @@ class ThreadRows:
     def files(self) -> Iterator[Row]:
         for episode in self.trace.episodes:
             for file, role in episode.roles.items():
-                passages = episode.standing.get(file, ())
-                size = sum(passage.lines for passage in passages), sum(passage.bare_tokens for passage in passages)
+                size = episode.standing.get(file, (0, 0))
                 yield episode.number, self.name, file.name, role.role, role.reason, role.evidence, *size
 
     def compactions(self) -> Iterator[Row]:

@@ -1,6 +1,6 @@
 """Reconcile the items with each call's reported input, which is the truth for a window's total."""
 
-from ctxlab.context.model import Call, Item, Loss, Part, Trace, apportion
+from ctxlab.context.model import Call, Item, Loss, Trace, apportion, wholly
 from ctxlab.readers.events import Block
 
 MIN_REASONING_DROP = 20  # below this, a drop cannot be told from noise
@@ -53,7 +53,7 @@ class _Window:
     def set_unlogged(self, kind: str, tokens: int, first: int) -> None:
         self.unlogged = None
         if tokens > 0:
-            item = Item(Block(kind), parts=[Part("overhead", 1)], guessed=True, position=-2, tokens=tokens, first=first)
+            item = Item(Block(kind), parts=wholly("overhead"), guessed=True, position=-2, tokens=tokens, first=first)
             self.trace.items.append(item)
             self.add(item)
             self.unlogged = item
@@ -116,7 +116,7 @@ class _Window:
         growth = reported - self.total - self.slack
         if call.request.searched_web and call.answer and growth > 0:
             block, position = Block("web_results", line=call.request.line), call.answer[0].position - 0.5
-            results = Item(block, parts=[Part("search", 1)], action="search", issuer=call, position=position, first=now)
+            results = Item(block, parts=wholly("search"), action="search", issuer=call, position=position, first=now)
             self.trace.items.append(results)
             self.add(results)
             opaque = [results]

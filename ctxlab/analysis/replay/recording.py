@@ -111,11 +111,11 @@ class Recording:
 
     def _add_items(self, s: Frames, steps: dict[int, Step]) -> None:
         holdings: dict[int, list[Holding]] = defaultdict(list)
-        for item, *fields in s.holdings.filter(thread="main").select("item", *Holding._fields).iter_rows():
+        for item, *fields in s.holdings.select("item", *Holding._fields).iter_rows():
             holdings[item].append(Holding(*fields))
         columns = "item", "kind", "tokens", "tool_call_id", "action", "position", "replaces", "first_call", "last_call"
         arrivals: dict[int, Arrival] = {}
-        sent = s.items.filter(thread="main").drop_nulls("first_call").sort("position").select(columns)
+        sent = s.items.lazy().filter(thread="main").select(columns).drop_nulls("first_call").sort("position").collect()
         for item, kind, tokens, call_id, action, position, replaces, first, last in sent.iter_rows():
             opening = first == self.steps[0].call or steps[first].after_summary
             fixed = kind in OVERHEAD_KINDS and (opening or kind not in ("injected", "hook", "skills"))

@@ -32,6 +32,13 @@ def test_reasoning_outlives_its_turn_only_if_the_input_says_so(tmp_path, kept):
     assert s.compactions.is_empty()
 
 
+def test_a_header_that_repeats_the_command_is_not_part_of_the_file(tmp_path):
+    header = "Command: /bin/zsh -lc 'cd .\ncat a.js'\nChunk ID: 26dc12\nWall time: 0.1 seconds\n"
+    output = f"{header}Process exited with code 0\nOriginal token count: 4\nOutput:\none\ntwo\n"
+    s = Codex().prompt().tool("exec_command", {"cmd": "cd .\ncat a.js"}, output).load(tmp_path)
+    assert s.spans.select("start", "end").rows() == [(1, 2)]
+
+
 def test_unknown_records_are_counted(tmp_path):
     s = Codex().prompt().record("novelty").record("novelty").say().load(tmp_path)
     assert s.problems["message"].to_list() == ["passed over 2 of an unknown type of record: novelty"]

@@ -22,7 +22,8 @@ _OPENINGS = {
     "git show": re.compile(r"(commit )?[0-9a-f]{7,40}\b"),
 }
 _NO_FILE = re.compile(r"(?:cat|sed|nl|head|tail|awk): (.*)(?:No such file|Is a directory|Permission denied)")
-_ERROR = re.compile(r"Get-Content ?: |(\w*sh|\(eval\)):(\d+:| line \d+:)? ")
+_ERROR_HINTS = ("No such file", "Get-Content", "Is a directory", "denied", "not found", "no matches")
+_ERROR = re.compile(r"Get-Content ?: |((ba|z)?sh|\(eval\)):(\d+:| line \d+:)? ")
 
 
 class Knowledge(Protocol):
@@ -195,7 +196,7 @@ def _without_failed(steps: list[Printing], lines: list[str]) -> tuple[list[Print
 def split_output(steps: list[Printing], text: str, total_lines: int | None, known: Knowledge) -> list[Piece]:
     lines = text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
     errors: list[str] = []
-    if "No such file" in text or "Get-Content" in text or "Is a directory" in text or "denied" in text:
+    if any(isinstance(step, Read) for step in steps) and any(hint in text for hint in _ERROR_HINTS):
         steps, lines, errors = _without_failed(steps, lines)
     steps, splitter = steps or [Run()], _Splitter(lines, known)
     cuts = [n for n, line in enumerate(lines) if line == CUT] if CUT in text else []

@@ -7,6 +7,8 @@ from ctxlab.readers.outputs import command_output, json_fragment
 from ctxlab.readers.values import embedded, integer, mapping
 
 BYTES_PER_TOKEN = 4
+# Some versions first repeat the command, which can run over many lines and say anything.
+_COMMAND = re.compile(r"Command: .*?\n(?=Chunk ID: \w+\n|Wall time: )", re.DOTALL)
 _HEADER = re.compile(
     r"(?:(?:Chunk ID|Wall time|Exit code|Process|Original token|Script|Total output)[^\n]*\n)+Output:\n?"
 )
@@ -49,6 +51,8 @@ def _command(text: str) -> Output:
 
 def parse_outputs(texts: list[str]) -> tuple[Output, ...]:
     """One Output for each thing printed. A script may print several."""
+    if texts and (command := _COMMAND.match(texts[0])):
+        texts = [texts[0][command.end() :], *texts[1:]]
     header = _HEADER.match(texts[0]) if texts else None
     if header is None:
         outputs = [_command(text) for text in texts] or [Output()]

@@ -10,7 +10,7 @@ from ctxlab.session import Frames
 
 ARTICLE, SOUNDER = "the article's way", "the sounder way"
 SCHEMA = {"way": pl.String} | dict.fromkeys(
-    ("target", "saved_tokens", "saved_share", "saved_usd", "saved_hours"), pl.Float64
+    ("target", "saved_tokens", "saved_share", "saved_usd", "saved_hours", "priced_share"), pl.Float64
 )
 
 
@@ -22,7 +22,7 @@ def tokens_needed(tokens: float, ratio: float, target: float, floor: float = 0) 
 
 
 def savings(s: Frames, targets: Iterable[float]) -> pl.DataFrame:
-    """Over the episodes whose signal is known; empty if there is none."""
+    """Over the episodes whose signal is known; empty if there is none. Dollars leave out unpriced calls."""
     labels = judged_composition(s)
     if labels.is_empty():
         return pl.DataFrame(schema=SCHEMA)
@@ -31,7 +31,7 @@ def savings(s: Frames, targets: Iterable[float]) -> pl.DataFrame:
     total, everything = int(labels["tokens"].sum()), int(s.calls["input_tokens"].sum())
     signal = int(labels.filter(pl.col("label").is_in(SIGNAL))["tokens"].sum())
     spare = labels.filter(~pl.col("label").is_in(SIGNAL + NEEDED))
-    spare_tokens, priced = int(spare["tokens"].sum()), not labels["cost_usd"].has_nulls()
+    spare_tokens, priced = int(spare["tokens"].sum()), int(labels.drop_nulls("cost_usd")["tokens"].sum()) / total
     hours = float(s.sessions["active_hours"].sum()) or None
     # The article prices a saved token at the average of the whole bill; most spare tokens were really cached.
     average, paid = float(known["cost_usd"].sum()) / total, float(spare["cost_usd"].sum()) / max(spare_tokens, 1)
@@ -50,6 +50,7 @@ def savings(s: Frames, targets: Iterable[float]) -> pl.DataFrame:
                     saved / total,
                     saved * price if priced else None,
                     hours and hours * saved / everything,
+                    priced,
                 )
             )
     return pl.DataFrame(rows, schema=SCHEMA, orient="row")

@@ -4,7 +4,7 @@ from datetime import date
 
 import polars as pl
 
-from ctxlab.analysis.signal import episodes_with_commits, known_sum
+from ctxlab.analysis.signal import episodes_with_commits
 from ctxlab.labels import SIGNAL
 from ctxlab.session import Frames
 
@@ -90,6 +90,9 @@ def costliest_commits(h: Frames, top: int = 10) -> pl.DataFrame:
 def recurring(findings: pl.DataFrame) -> pl.DataFrame:
     """One kind's savings may be added across sessions, which do not overlap; different kinds' may not."""
     kinds = findings.group_by("kind").agg(
-        pl.len().alias("sessions"), pl.col("tokens").sum(), known_sum("usd"), pl.col("action").min()
+        pl.len().alias("sessions"),
+        pl.col("tokens").sum(),
+        pl.when(pl.col("usd").count() > 0).then(pl.col("usd").sum()).alias("priced_usd"),
+        pl.col("action").min(),
     )
     return kinds.sort("sessions", "tokens", "kind", descending=True)

@@ -110,7 +110,7 @@ def _build(source: Source, options: Options, repository: Repository | None) -> B
         own_calls(trace)
     traces = [trace for trace in traces if trace.calls]
     if not traces or (traces[0].thread.name != MAIN and not options.counted_elsewhere):
-        cause = f" ({log.problems[0].message})" if log.problems else ""
+        cause = next((f" (line {p.line}: {p.message})" for p in log.problems if p.line), "")
         raise EmptySessionError(f"{source.path}: holds no call to a model{cause}")
     if repository is None and git_folder(root := traces[0].workspace.root):
         repository = Repository(Path(root), named=False)

@@ -79,6 +79,7 @@ def session_row(agent: str, log: Log, threads: list[ThreadRows], problems: int) 
     priced = sum(sum(bill) for bill in bills if bill) if any(bills) else None
     usage = Counter(call.usage for call in calls)
     reported = [(call, window) for call, window in pairs if call.usage != "estimated"]
+    lower_bound = not reported and main.thread.totals is None
     unexplained = sum(window.overshoot + window.tokens[UNATTRIBUTED] for _, window in reported)
     return (
         *(agent, log.version, well_formed(str(log.file)), main.workspace.root or None, main_model(main)),
@@ -86,9 +87,10 @@ def session_row(agent: str, log: Log, threads: list[ThreadRows], problems: int) 
         *(min(times, default=None), max(times, default=None), active / 3600 if active else None),
         *(len(main.prompts), len(calls), sum(len(call.commits) for call in calls)),
         *(sum(loss.kind == "summary" for loss in main.losses), len(threads) - 1),
-        *(total, sum(call.cached for call in calls), output, total / (total + output)),
+        *(total, sum(call.cached for call in calls), output, None if lower_bound else total / (total + output)),
         max(call.input for call in main.calls),
         *(priced if all(bills) else None, priced, bills.count(None), usage["estimated"], usage["partial"]),
+        lower_bound,
         *_pooled_ratios(threads),
         unexplained / sum(call.input for call, _ in reported) if reported else None,
         problems,

@@ -85,7 +85,7 @@ def _arguments(text: str) -> Record:
     """`name: value` lines, where a value may run on over several."""
     keys = [key for key in _ARGUMENT.finditer(text) if key.start() == 0 or key[1] in _ARGUMENT_NAMES]
     ends = [key.start() for key in keys[1:]] + [len(text)]
-    return {key[1]: text[key.end() : end].rstrip("\n") for key, end in zip(keys, ends, strict=False)}
+    return {key[1]: text[key.end() : end].rstrip() for key, end in zip(keys, ends, strict=False)}
 
 
 def _sections(path: Path, log: Log) -> Iterator[tuple[int, str, str, str]]:

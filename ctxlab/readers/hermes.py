@@ -74,6 +74,8 @@ class Conversation:
     def handle(self, row: Record) -> None:
         role, content = row.get("role"), _content(row)
         if role not in ("user", "assistant", "tool"):
+            if role not in ("system", "session_meta"):
+                self.log.unknown[f"role/{string(role)}"] += 1
             return
         calls, text = mappings(embedded(row.get("tool_calls"))), compact(content or "")
         what = role, string(row.get("tool_call_id")) or tuple(string(call.get("id")) for call in calls) or hash(text)

@@ -151,6 +151,9 @@ class Tree:
             command, text = string(message.get("command")), string(message.get("output"))
             output = Output(text, integer(message.get("exitCode")))
             return [Block("attachment", f"{command}\n{text}", intents=(Shell(command),), outputs=(output,))]
+        if role not in ("user", "custom", "hookMessage"):
+            self.log.unknown[f"role/{string(role)}"] += 1
+            return []
         return [content_block("prompt" if role == "user" else "injected", message.get("content"), self.model)]
 
     def _answer(self, message: Record) -> list[Block]:

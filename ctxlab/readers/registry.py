@@ -61,12 +61,12 @@ def detect(path: Path) -> Format:
                 if raw.read(len(MAGIC)) != MAGIC:
                     raise TranscriptError(f"{path}: a compressed database; unpack it first")
             return _database_format(path)
-        if b"\x00" in head[:512] and b'{"' not in head[:512]:
-            raise TranscriptError(f"{path}: a binary file, {_NOT_OURS}")
         opening = head[:20_000].decode(errors="replace").replace("\r", "")
         for format in FORMATS.values():
             if format.text and format.text(opening):
                 return format
+        if b"\x00" in head[:512] and b'{"' not in head[:512]:
+            raise TranscriptError(f"{path}: a binary file, {_NOT_OURS}")
         chat, found = bool(_CHAT_TEXT.search(opening)), False
         for _, record in islice(parse_records(stream, lambda message, _: skipped.append(message)), RECORDS_TO_TRY):
             for format in FORMATS.values():

@@ -43,6 +43,8 @@ def count(value: Any) -> int:
 
 def seconds(value: Any) -> float | None:
     """Epoch seconds from ISO text, epoch seconds or epoch milliseconds."""
+    if isinstance(value, str) and len(value) > 8 and value.isascii() and value.replace(".", "", 1).isdigit():
+        value = float(value)
     if isinstance(value, str):
         try:
             moment = datetime.fromisoformat(value)

@@ -18,7 +18,7 @@ def total_sentences(h: History) -> list[str]:
         f" {w.counted(row['calls'], 'call')} and {w.counted(row['commits'], 'commit')}"
     )
     signal = (
-        f"An estimated {w.percent(row['density'])} was signal,"
+        f"An estimated {w.percent(row['density'])} of the input was signal,"
         f" in the {w.percent(row['signal_coverage'])} of input where that is known."
     )
     return [

@@ -16,7 +16,7 @@ NO_SIGNAL = "Signal is unknown: no episode has both edits to judge it by and the
 
 def cost_sentence(row: dict[str, Any]) -> str:
     if row["priced_cost_usd"] is None:
-        return "The cost is unknown, because no price is listed for the model; you can supply one with --prices."
+        return "The cost is unknown, because the model is unnamed or has no listed price; --prices can supply one."
     amount = (
         f"{'an estimated ' * bool(row['estimated_calls'] or row['partial_calls'])}{w.dollars(row['priced_cost_usd'])}"
     )
@@ -28,6 +28,12 @@ def cost_sentence(row: dict[str, Any]) -> str:
 
 
 def token_sentence(row: dict[str, Any]) -> str:
+    if row.get("lower_bound"):
+        sent, got = w.tokens(row["input_tokens"]), w.tokens(row["output_tokens"])
+        return (
+            "With no usage in the log, the real totals are unknown;"
+            f" its text alone makes {sent} tokens sent and {got} written."
+        )
     sent = f"{'an estimated ' * bool(row['estimated_calls'])}{w.tokens(row['input_tokens'])}"
     got = f"{'an estimated ' * bool(row['estimated_calls'] or row['partial_calls'])}{w.tokens(row['output_tokens'])}"
     share = w.percent(row["input_tokens"] / (row["input_tokens"] + row["output_tokens"]))
@@ -81,7 +87,10 @@ def caveats(s: Frames) -> Html | None:
         return None
     return caution(
         f"The log has no usage for {estimated:,} of {w.counted(calls, 'call')}, so their tokens and cost are estimates,"
-        " and may leave out what was never logged, such as the system prompt." * bool(estimated),
+        " and their use of the cache is assumed." * bool(estimated),
+        "Figures from a log with no usage at all leave out whatever it does not hold,"
+        " such as the system prompt, so its totals are lower bounds and its shares may be far off."
+        * s.sessions["lower_bound"].any(),
         f"For {partial:,} of {w.counted(calls, 'call')}, the input is reported but the output or the cache use is an"
         " estimate, and so is the cost." * bool(partial),
     )
@@ -107,14 +116,13 @@ def advice(findings: pl.DataFrame) -> Html:
 
 def limit_sentence(s: Session) -> str:
     limit, source = s.threads.select("limit_tokens", "limit_source").row(0)
-    peak = s.sessions["peak_tokens"][0]
+    fullest = s.calls.filter(thread="main").sort("input_tokens", "call").row(-1, named=True)
+    peak, where = fullest["input_tokens"], " in a summarising call" * (fullest["kind"] == "compaction")
+    peaked = f"The window peaked{where} at {'an estimated ' * (fullest['usage'] == 'estimated')}{w.tokens(peak)} tokens"
     if limit is None:
-        return f"The window peaked at {w.tokens(peak)} tokens; its limit is unknown."
+        return f"{peaked}; its limit is unknown."
     basis = {"logged": "", "listed": " (the model's listed one; yours may be lower)", "inferred": " (inferred)"}[source]
-    return (
-        f"The window peaked at {w.tokens(peak)} tokens,"
-        f" {w.percent(peak / limit)} of its {w.tokens(limit)} limit{basis}."
-    )
+    return f"{peaked}, {w.percent(peak / limit)} of its {w.tokens(limit)} limit{basis}."
 
 
 def timeline(s: Session) -> Html:

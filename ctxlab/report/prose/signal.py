@@ -60,6 +60,7 @@ def saved(at_target: pl.DataFrame) -> Html:
 
     def amounts(row: dict[str, Any]) -> str:
         money = "an unknown cost" if row["saved_usd"] is None else w.dollars(row["saved_usd"])
+        money += " on the priced calls alone" * (0 < row["priced_share"] < 1)
         time = "an unknown time" if row["saved_hours"] is None else w.duration(row["saved_hours"] * 3600)
         return (
             f"{w.tokens(row['saved_tokens'])} tokens ({w.percent(row['saved_share'])} of the"

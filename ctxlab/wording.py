@@ -49,3 +49,7 @@ def printable(text: str) -> str:
 def excerpt(text: str | None, length: int = 80) -> str:
     line = " ".join(printable(text or "").split())
     return line if len(line) <= length else f"{line[: length - 1]}…"
+
+
+def times(count: int) -> str:
+    return {1: "once", 2: "twice"}.get(count, f"{count:,} times")

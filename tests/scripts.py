@@ -65,7 +65,7 @@ def write_lines(path, records):
 class Codex:
     """Each method but `prompt` is one call, which reads the previous window from the cache."""
 
-    def __init__(self, overhead=1000, cwd="/work/shop", limit=100_000, id="thread-1", **meta):
+    def __init__(self, overhead=1000, cwd="/srv/shop", limit=100_000, id="thread-1", **meta):
         self.records, self.time = [], datetime(2026, 6, 1, tzinfo=UTC)
         self.overhead = self.window = overhead
         self.cached = self.total = self.calls = 0
@@ -160,7 +160,7 @@ class Claude:
     def record(self, kind, parent=..., **fields):
         uuid = f"{self.session}-{len(self.records)}"
         time = datetime(2026, 6, 1, tzinfo=UTC) + timedelta(seconds=self.start + len(self.records))
-        common = {"sessionId": self.session, "cwd": "/work/shop", "timestamp": time.isoformat()}
+        common = {"sessionId": self.session, "cwd": "/srv/shop", "timestamp": time.isoformat()}
         self.records.append(
             {"type": kind, "uuid": uuid, "parentUuid": self.last if parent is ... else parent} | common | fields
         )

@@ -10,8 +10,8 @@ from tests.scripts import source, text_of, write_lines
 LINES = source("a", 12)
 QUERY = "<user_query>\nFix the cart.\n</user_query>"
 READ, EDIT = (
-    {"path": "/work/shop/a.js"},
-    {"path": "/work/shop/a.js", "old_string": LINES[0], "new_string": "let fixed = 1;"},
+    {"path": "/srv/shop/a.js"},
+    {"path": "/srv/shop/a.js", "old_string": LINES[0], "new_string": "let fixed = 1;"},
 )
 COMMIT = {"command": "git commit -am 'Fix it'"}
 
@@ -67,7 +67,7 @@ def cli_store(path, roots=None):
 
     for listed, used in roots or [(messages[:4], 9000), (messages[:6], 9200), (messages, 9300)]:
         ids = b"".join(_field(1, put(json.dumps(message).encode())) for message in listed)
-        newest = put(ids + _field(5, _field(1, used) + _field(2, 200_000)) + _field(9, b"file:///work/shop"))
+        newest = put(ids + _field(5, _field(1, used) + _field(2, 200_000)) + _field(9, b"file:///srv/shop"))
     meta = {"agentId": "chat-1", "latestRootBlobId": newest.hex(), "createdAt": 1780000000000}
     schema = "CREATE TABLE meta (key PRIMARY KEY, value); CREATE TABLE blobs (id PRIMARY KEY, data)"
     return create(path, schema, meta=[("0", json.dumps(meta).encode().hex())], blobs=blobs.items())
@@ -87,7 +87,7 @@ def editor_bubbles():
 
     return [
         {"type": 1, "text": "Fix the cart."},
-        tool("read_file_v2", {"targetFile": "/work/shop/a.js"}, {"contents": text_of(LINES)}),
+        tool("read_file_v2", {"targetFile": "/srv/shop/a.js"}, {"contents": text_of(LINES)}),
         tool(
             "edit_file_v2",
             {"relativeWorkspacePath": "a.js"},
@@ -151,7 +151,7 @@ def pi_records():
 
     result = [{"type": "text", "text": f"{text_of(LINES[2:7])}\n[5 more lines in file. Use offset=8 to continue.]"}]
     return [
-        {"type": "session", "version": 3, "id": "pi-1", "cwd": "/work/shop", "timestamp": "2026-06-01T00:00:00Z"},
+        {"type": "session", "version": 3, "id": "pi-1", "cwd": "/srv/shop", "timestamp": "2026-06-01T00:00:00Z"},
         message("a", None, "user", "Fix the cart."),
         answer(
             "b",

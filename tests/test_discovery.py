@@ -32,7 +32,7 @@ def test_every_agents_places(home):
     )
     found = ctxlab.discover()
     assert sorted(found["agent"]) == ["claude", "codex", "cursor", "cursor", "hermes", "openclaw", "openclaw"]
-    assert found.filter(session_id="aaa-1").select("project", "first_prompt").row(0) == ("/work/shop", "From Codex.")
+    assert found.filter(session_id="aaa-1").select("project", "first_prompt").row(0) == ("/srv/shop", "From Codex.")
     assert found.filter(session_id="aaa-2")["first_prompt"].item() == "My key is [masked]"
     assert found.filter(session_id="chat-1")["path"].item().endswith("store.db")
     assert ctxlab.load("aaa-1").threads["thread"].to_list() == ["main", "child"]

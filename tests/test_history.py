@@ -105,8 +105,8 @@ def test_a_worker_that_dies_costs_only_its_own_session(home, monkeypatch):
 
 
 def test_filters_and_comparisons(tmp_path):
-    Codex(id="june", cwd="/work/shop").prompt().say().save(tmp_path, "june.jsonl")
-    Codex(2000, id="july", cwd="/work/Blog").idle(40 * 24 * 60).prompt().say().save(tmp_path, "july.jsonl")
+    Codex(id="june", cwd="/srv/shop").prompt().say().save(tmp_path, "june.jsonl")
+    Codex(2000, id="july", cwd="/srv/Blog").idle(40 * 24 * 60).prompt().say().save(tmp_path, "july.jsonl")
 
     def kept(**filters):
         return ctxlab.load_history(tmp_path, **filters).sessions["session_id"].to_list()

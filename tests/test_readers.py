@@ -79,7 +79,7 @@ def test_an_image_is_sized_by_its_pixels(tmp_path):
 
 
 def test_a_failed_edit_is_abandoned(tmp_path):
-    edit = {"file_path": "/work/shop/a.js", "old_string": "x", "new_string": "y"}
+    edit = {"file_path": "/srv/shop/a.js", "old_string": "x", "new_string": "y"}
     s = Claude().prompt().tool(1000, "Edit", edit, "String not found", failed=True).answer(1044).load(tmp_path)
     assert s.edits["outcome"].to_list() == ["failed"]
     assert s.window(call=2).filter(tool="Edit")["label"].to_list() == ["abandoned", "abandoned"]

@@ -262,7 +262,7 @@ def cache_expiry(r: Review) -> Finding | None:
     saving = r.paid(misses.select(carried_tokens="missed_tokens", cost_usd="extra_usd"))
     return Finding(
         "cache_expiry",
-        f"The cache expired {w.counted(misses.height, 'time')}",
+        f"The cache expired {w.times(misses.height)}",
         evidence,
         action,
         worst["turn"],

@@ -134,7 +134,7 @@ def timeline(s: Session) -> Html:
     return say(
         when or None,
         limit_sentence(s),
-        f"It was compacted {w.counted(row['compactions'], 'time')}." * bool(row["compactions"]),
+        f"It was compacted {w.times(row['compactions'])}." * bool(row["compactions"]),
     )
 
 

@@ -18,3 +18,8 @@ MEANINGS = {
 SIGNAL = ("direct", "supporting")
 NEEDED = ("overhead", "task")
 NOISE = ("search", "diagnostic", "duplicate", "unrelated", "abandoned", "previous_episode")
+
+# Signal under each reading, by the suffix of its columns: the rule's, direct files only, every file read.
+SIGNAL_LABELS = {"": SIGNAL, "_low": ("direct",), "_high": (*SIGNAL, "unrelated")}
+# The same by role. Reads of an abandoned file have the label `unrelated`.
+SIGNAL_ROLES = SIGNAL_LABELS | {"_high": (*SIGNAL, "unrelated", "abandoned")}

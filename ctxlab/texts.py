@@ -18,7 +18,7 @@ def read_texts(source: Source, lengths: Mapping[Key, int | None]) -> dict[Key, t
         for block in event.blocks if isinstance(event, Rewrite) else [event] if isinstance(event, Block) else []:
             if (key := (thread.name, block.serial)) in lengths and key not in texts:
                 texts[key] = block.text[: lengths[key]], len(block.text)
-            block.text, block.intents, block.outputs = "", (), ()
+            block.release()
 
     registry.read(source, Log(source.path, listen))
     return texts

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Purpose = Literal["search", "run", "plan", "delegate", "instructions", "ask"]
+from ctxlab.readers.events import Purpose
 
 
 @dataclass(slots=True)

@@ -4,13 +4,11 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from ctxlab.labels import NOISE, SIGNAL
+from ctxlab.labels import NOISE, SIGNAL, SIGNAL_LABELS, SIGNAL_ROLES
 from ctxlab.schema import TABLES
 
 if TYPE_CHECKING:
     from ctxlab.session import Frames
-
-READINGS = {"": SIGNAL, "_low": ("direct",), "_high": (*SIGNAL, "unrelated", "abandoned")}
 
 
 def strict_ratio(signal_tokens: float, window_tokens: float) -> float:
@@ -42,10 +40,12 @@ def signal_of_turns(s: "Frames", first: int, last: int, thread: str) -> pl.DataF
             )
         )
         labels = s.composition.join(calls, on="call", how="semi")
-        for suffix, roles in READINGS.items():
+        for suffix, roles in SIGNAL_ROLES.items():
             tokens = int(standing.filter(pl.col("role").is_in(roles))["bare_tokens"].sum())
             row[f"strict_ratio{suffix}"] = strict_ratio(tokens, sum(windows))
-            row[f"density{suffix}"] = int(labels.filter(pl.col("label").is_in(roles[:3]))["tokens"].sum()) / total
+            row[f"density{suffix}"] = (
+                int(labels.filter(pl.col("label").is_in(SIGNAL_LABELS[suffix]))["tokens"].sum()) / total
+            )
         needed = standing.filter(pl.col("role").is_in(SIGNAL))
         row |= {"signal_lines": needed["lines"].sum(), "signal_tokens": needed["bare_tokens"].sum()}
     return pl.DataFrame([row], schema=TABLES["episodes"].schema)

@@ -4,7 +4,7 @@ import gc
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
-from itertools import accumulate, chain
+from itertools import accumulate, chain, count
 from pathlib import Path
 
 from ctxlab.actions.repository import Repository, git_folder, named_repository
@@ -63,16 +63,16 @@ def _doubts(log: Log, traces: list[Trace]) -> list[Row]:
 
 
 def _number(traces: list[Trace], scales: dict[str | None, Scale]) -> None:
-    items = episodes = losses = passages = 0
+    items, episodes, losses, passages = count(1), count(1), count(1), 0
     for trace in traces:
         # An item that no own call saw matters only if this session made it, and then not if it was superseded overhead.
         trace.items = [i for i in trace.items if i.first <= i.last or (i.turn and (i.remains or not i.block.pinned))]
-        for items, item in enumerate(trace.items, items + 1):  # noqa: B020
-            item.number = items
-        for episodes, episode in enumerate(trace.episodes, episodes + 1):  # noqa: B020
-            episode.number = episodes
-        for losses, loss in enumerate(trace.losses, losses + 1):  # noqa: B020
-            loss.number = losses
+        for item in trace.items:
+            item.number = next(items)
+        for episode in trace.episodes:
+            episode.number = next(episodes)
+        for loss in trace.losses:
+            loss.number = next(losses)
         passages = find_passages(trace, scales[main_model(trace)].slope, passages)
 
 
@@ -99,7 +99,6 @@ def _tables(source: Source, log: Log, traces: list[Trace], scales: dict[str | No
 def _build(source: Source, options: Options, repository: Repository | None) -> Built:
     log = Log(source.path, recorder := Recorder(repository))
     registry.read(source, log)
-    log.file = source.path
     traces = sorted((trace for trace in recorder.finish() if trace.calls), key=lambda trace: trace.thread.name != MAIN)
     scales = fit_scales(traces)
     for trace in traces:

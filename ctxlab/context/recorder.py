@@ -52,7 +52,7 @@ class ThreadRecorder:
                 self.effects.complete(item)
         finally:
             item.preview = "" if item.title else item.preview
-            block.text, block.intents, block.outputs = "", (), ()
+            block.release()
 
     def _measure(self, block: Block) -> Item:
         item = Item(block, count_tokens(block.text), block.text[:PREVIEW_LENGTH])
@@ -77,7 +77,7 @@ class ThreadRecorder:
             item.title, item.action, item.issuer = original.title, original.action, original.issuer
             item.replaces = None if earlier else original
             self._inherit(item, original, None if earlier else block.text)
-        block.text, block.intents, block.outputs = "", (), ()
+        block.release()
         return item
 
     def _inherit(self, item: Item, original: Item, text: str | None) -> None:

@@ -7,12 +7,11 @@ from typing import Any
 from ctxlab.context.billing import Ledger, cache_writes
 from ctxlab.context.labelling import LABELS, label_items
 from ctxlab.context.model import Call, Episode, Item, Trace
+from ctxlab.labels import SIGNAL, SIGNAL_LABELS, SIGNAL_ROLES
 from ctxlab.prices import Overrides, Rates
 from ctxlab.readers.values import well_formed
 
 Row = tuple[Any, ...]
-# The roles and labels that count as signal: the rule's own, direct files only, and every file read.
-READINGS = (("direct", "supporting"), ("direct",), ("direct", "supporting", "unrelated", "abandoned"))
 
 
 def turn_windows(calls: list[Call]) -> list[int]:
@@ -36,9 +35,10 @@ class ThreadRows:
             if episode.roles[file].reason != "instructions":
                 by_role[episode.roles[file].role] += tokens
         for call in episode.calls:
-            for label in READINGS[2][:3]:
+            for label in SIGNAL_LABELS["_high"]:
                 by_label[label] += self.ledger.windows[call.index].tokens[LABELS.index(label)]
-        once, summed = ([sum(counts[key] for key in reading) for reading in READINGS] for counts in (by_role, by_label))
+        once = [sum(by_role[role] for role in roles) for roles in SIGNAL_ROLES.values()]
+        summed = [sum(by_label[label] for label in labels) for labels in SIGNAL_LABELS.values()]
         return once, summed
 
     def calls(self) -> Iterator[Row]:
@@ -137,7 +137,7 @@ class ThreadRows:
             figures: Row = (None,) * 8
             if episode in self.signal:
                 once, carried = self.signal[episode]
-                lines = sum(n for file, (n, _) in episode.standing.items() if episode.roles[file].role in READINGS[0])
+                lines = sum(n for file, (n, _) in episode.standing.items() if episode.roles[file].role in SIGNAL)
                 figures = lines, once[0], *(n / summed if summed else None for n in once), *(n / total for n in carried)
             yield (
                 *(episode.number, self.name, bool(episode.commits), calls[0].turn, calls[-1].turn),

@@ -10,6 +10,7 @@ OVERHEAD_KINDS = frozenset(
     {"system_prompt", "tool_definitions", "instructions", "skills", "hook", "injected", "unlogged", "unlogged_history"}
 )
 MODEL_KINDS = frozenset({"reasoning", "message", "tool_call"})
+Purpose = Literal["search", "run", "plan", "delegate", "instructions", "ask"]
 
 
 @dataclass(slots=True, frozen=True)
@@ -66,7 +67,7 @@ class Patch:
 class Other:
     """A tool that touches no file, and what its output is for."""
 
-    purpose: Literal["search", "run", "plan", "delegate", "instructions", "ask"]
+    purpose: Purpose
 
 
 Intent = Shell | Script | Poll | ReadFile | Replace | WriteFile | Patch | Other
@@ -88,7 +89,7 @@ class Output:
 
 @dataclass(slots=True, eq=False)
 class Block:
-    """A piece of the window. The listener may empty `text`, `intents` and `outputs` once it has seen them."""
+    """A piece of the window. The listener may `release` it once it has seen it."""
 
     kind: str
     text: str = ""
@@ -107,6 +108,10 @@ class Block:
     time: float | None = None
     cwd: str = ""
     pinned: bool = False
+
+    def release(self) -> None:
+        """Let the content go. A reader may hold on to the block, but needs only its identity."""
+        self.text, self.intents, self.outputs = "", (), ()
 
 
 @dataclass(slots=True)

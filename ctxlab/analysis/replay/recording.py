@@ -39,7 +39,6 @@ class Step:
     call: int
     turn: int
     episode: int
-    summarises: bool
     model: str | None
     input: int
     cached: int
@@ -69,7 +68,7 @@ def _steps(s: Frames) -> dict[int, Step]:
     written, hour = pl.col("cache_write_tokens"), pl.col("cache_write_1h_tokens")
     uncached = pl.col("input_tokens") - pl.col("cached_tokens")
     rows = s.calls.filter(thread="main").select(
-        *("call", "turn", "episode", pl.col("kind") == "compaction", "model"),
+        *("call", "turn", "episode", "model"),
         *("input_tokens", "cached_tokens", "output_tokens_estimated", pl.col("usage") != "estimated"),
         idle=idle_seconds().fill_null(0),
         life=cache_life(),

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from statistics import median
@@ -61,9 +62,23 @@ def run(command: list[str], home: Path, cold: bool = False, watch: bool = False,
         return Run(seconds, peak, code, output.read())
 
 
-def timed(command: list[str], home: Path, repeats: int, cold: bool = False) -> float:
-    """The median of some runs, all of which must succeed."""
-    runs = [run(command, home, cold) for _ in range(repeats)]
-    if failed := [one for one in runs if one.code]:
-        raise SystemExit(f"{' '.join(command)} failed: {failed[0].output[-500:]}")
-    return median(one.seconds for one in runs)
+def timed(command: list[str], home: Path, cold: bool = False) -> float:
+    done = run(command, home, cold)
+    if done.code:
+        raise SystemExit(f"{' '.join(command)} failed: {done.output[-500:]}")
+    return done.seconds
+
+
+def in_turns(rounds: int, **timers: Callable[[], float]) -> dict[str, list[float]]:
+    """Each timer once in every round, so that a slow minute on a shared machine slows all of them."""
+    times: dict[str, list[float]] = {name: [] for name in timers}
+    for _ in range(rounds):
+        for name, timer in timers.items():
+            times[name].append(timer())
+    return times
+
+
+def ratio(ours: list[float], theirs: list[float]) -> str:
+    """The median of the rounds' ratios, and their range."""
+    ratios = [one / other for one, other in zip(ours, theirs, strict=True)]
+    return f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"

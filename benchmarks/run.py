@@ -9,13 +9,14 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import count
 from pathlib import Path
 from statistics import median
 
 import zstandard
 
 from benchmarks.copies import lengthened, multiply, sessions_in
-from benchmarks.measuring import CTXLAB, run, timed
+from benchmarks.measuring import CTXLAB, in_turns, ratio, run, timed
 from ctxlab.readers.files import MAX_EXPANDED_BYTES
 from ctxlab.readers.records import MAX_LINE_BYTES
 
@@ -36,6 +37,10 @@ def peer(name: str) -> str | None:
     )
 
 
+def medians(times: dict[str, list[float]]) -> str:
+    return ", ".join(f"{name} {median(seconds):.2f} s" for name, seconds in times.items())
+
+
 def largest(args: argparse.Namespace, agent: str) -> Path | None:
     return max(
         (files[0] for files in sessions_in(args.folder)[agent]), key=lambda path: path.stat().st_size, default=None
@@ -45,24 +50,23 @@ def largest(args: argparse.Namespace, agent: str) -> Path | None:
 def history(args: argparse.Namespace, home: Path) -> Iterator[str]:
     once = sum(file.stat().st_size for group in sessions_in(args.folder).values() for files in group for file in files)
     size = multiply(args.folder, home, max(round(args.megabytes * 1e6 / once), 1))
-    cold, warm = timed(HISTORY, home, args.repeats, cold=True), timed(HISTORY, home, args.repeats)
-    totals, peak = json.loads(run(HISTORY, home).output)["totals"], run(HISTORY, home, cold=True, watch=True).peak_mb
+    peak = run(HISTORY, home, cold=True, watch=True).peak_mb
+    totals = json.loads(run(HISTORY, home).output)["totals"]
     yield f"{size / 1e6:.0f} MB, {totals['sessions']} sessions, {totals['input_tokens'] / 1e9:.2f}B input tokens"
-    yield f"cold {cold:.2f} s, warm {warm:.2f} s, peak {peak:.0f} MB over all processes"
+    timers = {"cold": lambda: timed(HISTORY, home, cold=True), "warm": lambda: timed(HISTORY, home)}
     if ccusage := peer("ccusage"):
         command = [ccusage, "daily", "--json", "--offline"]
-        theirs, seen = timed(command, home, 2 * args.repeats + 1), json.loads(run(command, home).output)["totals"]
-        yield (
-            f"{run([ccusage, '--version'], home).output.strip()}: {theirs:.2f} s,"
-            f" {seen['totalTokens'] / 1e9:.2f}B tokens"
-        )
-        yield f"cold ÷ ccusage {cold / theirs:.1f}, warm ÷ ccusage {warm / theirs:.2f}"
+        seen = json.loads(run(command, home).output)["totals"]["totalTokens"]
+        yield f"{run([ccusage, '--version'], home).output.strip()} finds {seen / 1e9:.2f}B tokens"
+        timers["ccusage"] = lambda: timed(command, home)
+    times = in_turns(args.repeats, **timers)
+    yield f"{medians(times)}; peak {peak:.0f} MB over all processes"
+    for name in ("cold", "warm") if ccusage else ():
+        yield f"{name} ÷ ccusage {ratio(times[name], times['ccusage'])}"
 
 
 def scaling(args: argparse.Namespace, home: Path) -> Iterator[str]:
-    few, many = (
-        multiply(args.folder, home / str(n), n) and timed(HISTORY, home / str(n), 1, cold=True) for n in (1, 10)
-    )
+    few, many = (multiply(args.folder, home / str(n), n) and timed(HISTORY, home / str(n), cold=True) for n in (1, 10))
     yield f"ten times the sessions: {few:.2f} s to {many:.2f} s, ratio {many / few:.1f}"
     for agent in ("codex", "claude"):
         if path := largest(args, agent):
@@ -70,7 +74,7 @@ def scaling(args: argparse.Namespace, home: Path) -> Iterator[str]:
             for times in (1, 10, 100):
                 with (home / "long.jsonl").open("wb") as file:
                     file.writelines(lengthened(path, times))
-                seconds.append(timed([sys.executable, "-c", LOAD, "long.jsonl"], home, 1, cold=True))
+                seconds.append(timed([sys.executable, "-c", LOAD, "long.jsonl"], home, cold=True))
             one, ten, hundred = seconds
             yield (
                 f"{agent} session × 1, 10, 100: {one:.2f}, {ten:.2f}, {hundred:.2f} s, ratios {ten / one:.1f},"
@@ -83,13 +87,16 @@ def report(args: argparse.Namespace, home: Path) -> Iterator[str]:
         return
     shutil.copyfile(path, home / "session.jsonl")
     command = [*CTXLAB, "report", "session.jsonl", "-o", "ours.html"]
-    first, ours = timed(command, home, 1), timed(command, home, args.repeats, cold=True)
-    yield f"{ours:.2f} s for a page of {(home / 'ours.html').stat().st_size / 1e6:.1f} MB ({first:.2f} s on first use)"
+    first, timers = timed(command, home), {"report": lambda: timed(command, home, cold=True)}
+    yield f"a page of {(home / 'ours.html').stat().st_size / 1e6:.1f} MB, in {first:.2f} s on first use"
     if converter := peer("claude-code-log"):
-        theirs = median(
-            timed([converter, "session.jsonl", "-o", f"theirs{n}.html"], home, 1) for n in range(args.repeats)
-        )
-        yield f"claude-code-log {theirs:.2f} s, ratio {ours / theirs:.2f}"
+        pages = (f"theirs{n}.html" for n in count())  # it would not write a page that exists
+        timers["peer"] = lambda: timed([converter, "session.jsonl", "-o", next(pages)], home)
+        timers["peer"]()  # its first use
+    times = in_turns(args.repeats, **timers)
+    yield medians(times)
+    if converter:
+        yield f"report ÷ claude-code-log {ratio(times['report'], times['peer'])}"
     runs = [
         run([sys.executable, "-c", REPLAY, "session.jsonl"], home, cold=True).output.split()
         for _ in range(args.repeats)
@@ -149,7 +156,7 @@ def main() -> None:
     parser.add_argument("folder", type=lambda name: Path(name).expanduser().resolve() if name else None)
     parser.add_argument("--only", action="append", choices=parts, help="by default, all; limits writes a 1 GiB file")
     parser.add_argument("--megabytes", type=int, default=190, help="the size to multiply the history to")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=7)
     args = parser.parse_args()
     if args.folder is None or not any(sessions_in(args.folder).values()):
         parser.error("name a folder with Codex or Claude Code transcripts: make bench FOLDER=...")

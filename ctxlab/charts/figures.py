@@ -19,6 +19,7 @@ from ctxlab.charts.theme import (
     chart,
     count_axis,
     palette,
+    tooltips,
 )
 
 MOST_EPISODES = 60
@@ -35,7 +36,7 @@ def bars(frame: pl.DataFrame, name: str, value: str, title: str) -> Chart:
     base = chart(frame.select(name, value)).encode(
         x=alt.X(f"{value}:Q", title=title, axis=axis), y=alt.Y(f"{name}:N", sort=None, title=None)
     )
-    colour = palette("label", COLOURS, frame, legend=None) if name == "label" else alt.value(BLUE)
+    colour = palette("label", COLOURS, frame, legend=None) if name == "label" else alt.ColorValue(BLUE)
     numbers = base.mark_text(align="left", dx=4, color=INK).encode(text=alt.Text(f"{value}:Q", format=form))
     return (base.mark_bar().encode(color=colour) + numbers).properties(width=560)
 
@@ -50,8 +51,8 @@ def bill(parts: pl.DataFrame) -> Chart:
             x=alt.X("share:Q", title=None, axis=PERCENT, scale=alt.Scale(domain=[0, 1])),
             y=alt.Y("by:N", sort=None, title=None),
             color=palette("part", PARTS, rows),
-            order="order:Q",
-            tooltip=["part:N", "by:N", alt.Tooltip("share:Q", format=".2%")],
+            order=alt.Order("order:Q"),
+            tooltip=tooltips("part:N", "by:N", alt.Tooltip("share:Q", format=".2%")),
         )
         .properties(height=alt.Step(42))
     )
@@ -67,18 +68,18 @@ def episode_signal(episodes: pl.DataFrame) -> Chart:
         known.select("episode", figure=pl.lit(name), share=column, low=f"{column}_low", high=f"{column}_high")
         for name, column in zip(colours, ("strict_ratio", "density"), strict=True)
     )
-    tooltip: list[str | alt.Tooltip] = [
+    tooltip = tooltips(
         "episode:O",
         "figure:N",
         *(alt.Tooltip(f"{name}:Q", format=".1%") for name in ("share", "low", "high")),
-    ]
+    )
     base = chart(rows).encode(
         x=alt.X("episode:O", axis=alt.Axis(labelAngle=0, labelOverlap=True)),
         xOffset=alt.XOffset("figure:N", sort=list(colours)),
         tooltip=tooltip,
     )
     y = alt.Y("share:Q", title="share that was signal (estimated)", axis=PERCENT)
-    whiskers = base.mark_rule(color=INK).encode(y="low:Q", y2="high:Q")
+    whiskers = base.mark_rule(color=INK).encode(y=alt.Y("low:Q"), y2=alt.Y2("high:Q"))
     width = min(700, 90 * known.height)
     return (base.mark_bar().encode(y=y, color=palette("figure", colours, rows)) + whiskers).properties(width=width)
 
@@ -93,7 +94,7 @@ def shares_by_count(frame: pl.DataFrame, x: str, y: str, title: str) -> Chart:
         .encode(
             x=alt.X(f"{x}:Q", scale=alt.Scale(zero=False, nice=False, padding=12), axis=count_axis(rows.height)),
             y=alt.Y(f"{y}:Q", title=title, axis=PERCENT),
-            tooltip=[f"{x}:Q", alt.Tooltip(f"{y}:Q", format=".1%")],
+            tooltip=tooltips(f"{x}:Q", alt.Tooltip(f"{y}:Q", format=".1%")),
         )
         .properties(height=180)
     )
@@ -102,7 +103,7 @@ def shares_by_count(frame: pl.DataFrame, x: str, y: str, title: str) -> Chart:
 def savings_curve(curve: pl.DataFrame, target: float) -> Chart:
     if curve.is_empty():
         return None
-    tooltip = ["way:N", alt.Tooltip("target:Q", format=".0%"), alt.Tooltip("saved_share:Q", format=".1%")]
+    tooltip = tooltips("way:N", alt.Tooltip("target:Q", format=".0%"), alt.Tooltip("saved_share:Q", format=".1%"))
     lines = (
         chart(curve.select("way", "target", "saved_share"))
         .mark_line(point=True)
@@ -114,7 +115,7 @@ def savings_curve(curve: pl.DataFrame, target: float) -> Chart:
         )
     )
     return lines + chart(pl.DataFrame({"target": [float(target)]})).mark_rule(strokeDash=[6, 4], color=INK).encode(
-        x="target:Q"
+        x=alt.X("target:Q")
     )
 
 
@@ -135,7 +136,9 @@ def cost_against_loss(results: pl.DataFrame) -> Chart:
         .otherwise(pl.when(pl.col(measure) < recorded).then(pl.lit("less")).otherwise(pl.lit("more")))
     )
     rows = results.select("policy", measure, "signal_lost_tokens", verdict=verdict).sort(measure, maintain_order=True)
-    tooltip = ["policy:N", alt.Tooltip(f"{measure}:Q", format=form), alt.Tooltip("signal_lost_tokens:Q", format=",")]
+    tooltip = tooltips(
+        "policy:N", alt.Tooltip(f"{measure}:Q", format=form), alt.Tooltip("signal_lost_tokens:Q", format=",")
+    )
     colour = palette("verdict", {"less": GREEN, "as recorded": GREY, "more": RED, "unreachable": "#cfe0f2"}, rows)
     base = chart(rows).mark_bar().encode(color=colour, tooltip=tooltip)
     cost = base.encode(
@@ -154,7 +157,9 @@ def sweep(points: pl.DataFrame) -> Chart:
         return None
     measure = _measure(points)
     title, axis, form = MEASURES[measure]
-    tooltip = ["threshold_tokens:Q", alt.Tooltip(f"{measure}:Q", format=form), "summaries:Q", "signal_lost_tokens:Q"]
+    tooltip = tooltips(
+        "threshold_tokens:Q", alt.Tooltip(f"{measure}:Q", format=form), "summaries:Q", "signal_lost_tokens:Q"
+    )
     return (
         chart(points.select("threshold_tokens", measure, "summaries", "signal_lost_tokens"))
         .mark_line(point=True)
@@ -171,12 +176,12 @@ def weekly(weeks: pl.DataFrame) -> Chart:
     rows = weeks.drop_nulls("week").select(pl.col("week").cast(pl.String), "sessions", "input_tokens", "density")
     if rows.is_empty():
         return None
-    tooltip: list[str | alt.Tooltip] = [
+    tooltip = tooltips(
         "week:O",
         "sessions:Q",
         alt.Tooltip("input_tokens:Q", format=","),
         alt.Tooltip("density:Q", format=".1%"),
-    ]
+    )
     x = alt.X("week:O", title="week beginning (those with any calls)", axis=alt.Axis(labelAngle=-45, labelOverlap=True))
     base = chart(rows).encode(x=x, tooltip=tooltip).properties(width=330, height=200)
     tokens = base.mark_bar().encode(y=alt.Y("input_tokens:Q", title="input tokens", axis=TOKENS))
@@ -194,6 +199,6 @@ def density_by_length(episodes: pl.DataFrame) -> Chart:
         .encode(
             x=alt.X("calls:Q", title="calls in the episode", scale=alt.Scale(type="log")),
             y=alt.Y("density:Q", title="density (estimated)", axis=PERCENT),
-            tooltip=["subject:N", "calls:Q", alt.Tooltip("density:Q", format=".1%")],
+            tooltip=tooltips("subject:N", "calls:Q", alt.Tooltip("density:Q", format=".1%")),
         )
     )

@@ -69,6 +69,11 @@ def palette(field: str, colours: dict[str, str], frame: pl.DataFrame, **options:
     return alt.Color(f"{field}:N", scale=scale, title=None, **options)
 
 
+def tooltips(*fields: str | alt.Tooltip) -> list[alt.Tooltip]:
+    """Give `encode` channel objects only: for each bare string, Altair indexes its whole schema anew."""
+    return [alt.Tooltip(field) if isinstance(field, str) else field for field in fields]
+
+
 def count_axis(span: int) -> alt.Axis:
     return alt.Axis(format="d", tickMinStep=1, tickCount=min(max(span, 1), 12), grid=False)
 

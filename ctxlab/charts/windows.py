@@ -18,6 +18,7 @@ from ctxlab.charts.theme import (
     count_axis,
     palette,
     thinned,
+    tooltips,
 )
 
 MOST_BARS = 200
@@ -32,9 +33,11 @@ def _level(tokens: float | None, name: str, peak: float) -> list[alt.Chart]:
         return []
     if tokens > FAR_LIMIT * peak:
         note = chart(pl.DataFrame({"name": [f"↑ {name}: {wording.tokens(tokens)}"]}))
-        return [note.mark_text(align="left", color=INK).encode(x=alt.value(4), y=alt.value(7), text="name:N")]
-    level = chart(pl.DataFrame({"top": [tokens], "name": [name]})).encode(y="top:Q")
-    text = level.mark_text(align="left", dx=4, dy=7, color=INK).encode(x=alt.value(0), text="name:N")
+        return [
+            note.mark_text(align="left", color=INK).encode(x=alt.XValue(4), y=alt.YValue(7), text=alt.Text("name:N"))
+        ]
+    level = chart(pl.DataFrame({"top": [tokens], "name": [name]})).encode(y=alt.Y("top:Q"))
+    text = level.mark_text(align="left", dx=4, dy=7, color=INK).encode(x=alt.XValue(0), text=alt.Text("name:N"))
     return [level.mark_rule(strokeDash=[6, 4], color=INK), text]
 
 
@@ -43,10 +46,10 @@ def _landmarks(marks: pl.DataFrame, x: str) -> list[alt.Chart]:
         return []
     events = [event for event in SHAPES if event in marks["event"]]
     shape = alt.Shape("event:N", title=None, scale=alt.Scale(domain=events, range=[SHAPES[event] for event in events]))
-    base = chart(marks.tail(MOST_MARKS).with_columns(left=pl.col(x))).encode(x="left:Q")
+    base = chart(marks.tail(MOST_MARKS).with_columns(left=pl.col(x))).encode(x=alt.X("left:Q"))
     points = base.mark_point(filled=True, size=70, color=INK, opacity=1)
-    tooltip = ["event:N", "detail:N", "turn:Q", "call:Q"]
-    return [base.mark_rule(color=INK, opacity=0.18), points.encode(y=alt.value(-8), shape=shape, tooltip=tooltip)]
+    tooltip = tooltips("event:N", "detail:N", "turn:Q", "call:Q")
+    return [base.mark_rule(color=INK, opacity=0.18), points.encode(y=alt.YValue(-8), shape=shape, tooltip=tooltip)]
 
 
 def stacked(labels: pl.DataFrame, x: str, marks: pl.DataFrame, limit: int | None) -> Chart:
@@ -66,11 +69,11 @@ def stacked(labels: pl.DataFrame, x: str, marks: pl.DataFrame, limit: int | None
         .mark_rect()
         .encode(
             x=alt.X("left:Q", title=x, scale=scale, axis=count_axis(round(high - low))),
-            x2="right:Q",
+            x2=alt.X2("right:Q"),
             y=alt.Y("top:Q", title="tokens in the window", axis=TOKENS),
-            y2="bottom:Q",
+            y2=alt.Y2("bottom:Q"),
             color=palette("label", COLOURS, rows),
-            tooltip=["turn:Q", "call:Q", "label:N", alt.Tooltip("tokens:Q", format=",")],
+            tooltip=tooltips("turn:Q", "call:Q", "label:N", alt.Tooltip("tokens:Q", format=",")),
         )
     )
     levels = _level(limit, "window limit", peak)
@@ -91,7 +94,9 @@ def timeline(steps: pl.DataFrame, marks: pl.DataFrame, limit: int | None, share:
         .encode(
             x=alt.X("left:Q", title="call", scale=scale, axis=count_axis(high - low)),
             y=alt.Y("top:Q", title="tokens in the window", axis=TOKENS),
-            tooltip=[alt.Tooltip("left:Q", title="call"), "turn:Q", alt.Tooltip("top:Q", title="tokens", format=",")],
+            tooltip=tooltips(
+                alt.Tooltip("left:Q", title="call"), "turn:Q", alt.Tooltip("top:Q", title="tokens", format=",")
+            ),
         )
     )
     name = "window limit" if share == 1 else f"{share:.0%} of the limit"
@@ -109,10 +114,10 @@ def line_map(lines: pl.DataFrame) -> Chart:
         .mark_bar()
         .encode(
             x=alt.X("start:Q", title="line", axis=alt.Axis(format="d")),
-            x2="after:Q",
+            x2=alt.X2("after:Q"),
             y=alt.Y("path:N", sort=None, title=None, axis=alt.Axis(labelExpr="truncate(datum.label, 40, 'left')")),
             color=palette("state", {"read once": GREY, "read again": RED, "changed": GREEN}, rows),
-            tooltip=["path:N", "start:Q", "end:Q", "reads:Q", "state:N"],
+            tooltip=tooltips("path:N", "start:Q", "end:Q", "reads:Q", "state:N"),
         )
         .properties(width=560)
     )
@@ -130,6 +135,6 @@ def policy_windows(series: pl.DataFrame) -> Chart:
     x = alt.X("call:Q", scale=alt.Scale(nice=False, zero=False), axis=alt.Axis(format="d", tickCount=4, grid=False))
     base = chart(rows).encode(x=x, tooltip=["policy:N", "call:Q", "window_tokens:Q", "recorded:Q"])
     before = base.mark_area(color=GREY, opacity=0.3).encode(y=alt.Y("recorded:Q", title="tokens", axis=TOKENS))
-    after = base.mark_line(color=ORANGE, strokeWidth=1.6).encode(y="window_tokens:Q")
+    after = base.mark_line(color=ORANGE, strokeWidth=1.6).encode(y=alt.Y("window_tokens:Q"))
     panels = alt.Facet("policy:N", sort=rows["policy"].unique(maintain_order=True).to_list(), title=None)
     return (before + after).properties(width=220, height=100).facet(panels, columns=3)

@@ -1,6 +1,4 @@
-"""Mask likely secrets. The patterns suit both Python's and Polars' regular expressions."""
-
-import re
+"""Mask likely secrets."""
 
 import polars as pl
 
@@ -10,7 +8,7 @@ _TOKENS = (
     r"|\b(?:sk|pk|rk)[-_](?:ant-|proj-|live_|test_|or-)[A-Za-z0-9_-]{4,}|\bsk-[A-Za-z0-9_-]{16,}"
     r"|\b(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|pypi-AgE|AIza)[A-Za-z0-9_-]{6,}|\b(?:hf|npm)_[A-Za-z0-9]{30,}"
     r"|\b(?:AKIA|ASIA)[A-Z0-9]{8,}|\beyJ[A-Za-z0-9_-]{10,}(?:\.[A-Za-z0-9_-]*){0,2}"
-)
+).replace(r"\b", r"(?-u:\b)")  # in ASCII, so that a key is also found straight after a word in another script
 # The first group stays: it says what was masked.
 _VALUES = (
     r"""((?i:password|passwd|secret|secret_?(?:access_?)?key|api[-_]?key|access[-_]?key|private[-_]?key|token)"""
@@ -20,15 +18,16 @@ _VALUES = (
 )
 
 
-def mask(text: str) -> str:
-    text = re.sub(_TOKENS, MASK, text)
-    for pattern in _VALUES:
-        text = re.sub(pattern, rf"\1{MASK}", text)
-    return text
-
-
 def masked(column: str) -> pl.Expr:
     expression = pl.col(column).str.replace_all(_TOKENS, MASK)
     for pattern in _VALUES:
         expression = expression.str.replace_all(pattern, f"${{1}}{MASK}")
     return expression
+
+
+def mask_all(texts: list[str]) -> list[str]:
+    return pl.DataFrame({"text": texts}, schema={"text": pl.String}).select(masked("text"))["text"].to_list()
+
+
+def mask(text: str) -> str:
+    return mask_all([text])[0]

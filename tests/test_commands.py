@@ -81,6 +81,7 @@ def test_a_handoff_keeps_transcript_text_as_text(tmp_path):
     [
         "sk-proj-SECRETabcdef0123",
         "ghp_SECRETabcdef0123",
+        "密钥sk-proj-SECRETabcdef0123",
         "AKIASECRET0123456789",
         'DB_PASSWORD="SECRET-hunter2"',
         '{"api_key": "SECRET0123"}',

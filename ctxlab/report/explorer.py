@@ -6,7 +6,7 @@ import polars as pl
 
 from ctxlab import wording as w
 from ctxlab.charts.theme import COLOURS
-from ctxlab.privacy import mask
+from ctxlab.privacy import mask_all
 from ctxlab.report.display import Html, say
 from ctxlab.report.page import asset
 from ctxlab.session import Session
@@ -34,12 +34,12 @@ def explorer(s: Session, call: int, text_budget: int = TEXT_BUDGET) -> Html:
     items = s.items.join(runs, on="item", how="semi", maintain_order="left")
     texts = s._texts(dict.fromkeys(items["item"], min(LONGEST_TEXT, 40 * text_budget // max(items.height, 1))))
     cut = _fair_length([len(text) for text, _ in texts.values()], text_budget)
+    openings = dict(zip(texts, mask_all([text[: cut + 200] for text, _ in texts.values()]), strict=True))
     described = {}
     for item, *facts, title, preview in items.select(
         "item", "position", "kind", "turn", "file", "line", "title", "preview"
     ).rows():
-        text, length = texts.get(item, ("", 0))
-        shown = w.printable(mask(text[: cut + 200]))[:cut]
+        shown, length = w.printable(openings.get(item, ""))[:cut], texts.get(item, ("", 0))[1]
         described[item] = [*facts, w.excerpt(title or preview, 100), shown, length if length > cut else 0]
     data = {
         "start": call,

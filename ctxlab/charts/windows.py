@@ -133,7 +133,7 @@ def policy_windows(series: pl.DataFrame) -> Chart:
     if rows.is_empty():
         return None
     x = alt.X("call:Q", scale=alt.Scale(nice=False, zero=False), axis=alt.Axis(format="d", tickCount=4, grid=False))
-    base = chart(rows).encode(x=x, tooltip=["policy:N", "call:Q", "window_tokens:Q", "recorded:Q"])
+    base = chart(rows).encode(x=x, tooltip=tooltips("policy:N", "call:Q", "window_tokens:Q", "recorded:Q"))
     before = base.mark_area(color=GREY, opacity=0.3).encode(y=alt.Y("recorded:Q", title="tokens", axis=TOKENS))
     after = base.mark_line(color=ORANGE, strokeWidth=1.6).encode(y=alt.Y("window_tokens:Q"))
     panels = alt.Facet("policy:N", sort=rows["policy"].unique(maintain_order=True).to_list(), title=None)

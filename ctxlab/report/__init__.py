@@ -1,1 +1,1 @@
-"""What the notebooks show, and the one page that papermill and nbconvert make of them."""
+"""What the notebooks show, and the one page that the report makes of them."""

@@ -4,41 +4,57 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from queue import Empty
+
+from jupyter_client.asynchronous.client import AsyncKernelClient
+from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
+from jupyter_client.manager import KernelManager
 
 # JupyterLab installs rfc3987_syntax, which jsonschema then spends seconds loading for a check that we never use.
-SKIP_IRI_CHECKS = "import sys; sys.modules.setdefault('rfc3987_syntax', None)"
-LAUNCH = f"""{SKIP_IRI_CHECKS}
-import gc
+# No debugger attaches, and the page shows no printed text, so the kernel need not wait for any after each cell.
+LAUNCH = """import gc, sys
+sys.modules['rfc3987_syntax'] = sys.modules['debugpy'] = None
 gc.disable()
 import ctxlab.notebook
 from ipykernel.kernelapp import launch_new_instance
 gc.freeze()
 gc.set_threshold(100_000)
 gc.enable()
-launch_new_instance()
+launch_new_instance(outstream_class=None)
 """
+OPTIONS = ("--HistoryManager.enabled=False", "--InteractiveShell.cache_size=0", "--Kernel._execute_sleep=0")
 LONGEST_SOCKET_FOLDER = 80
 
 
+class _OwnInterpreter(KernelSpecManager):
+    def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
+        return KernelSpec(argv=[sys.executable, "-c", LAUNCH, "-f", "{connection_file}", *OPTIONS], language="python")
+
+
+class _Client(AsyncKernelClient):
+    async def wait_for_ready(self, timeout: float | None = None) -> None:
+        """Until both channels answer. The usual client then idles to drain them, which papermill does not need."""
+        began = time.monotonic()
+        while await self.is_alive() and (timeout is None or time.monotonic() - began < timeout):
+            self.kernel_info()
+            with suppress(Empty):
+                await self.get_shell_msg(timeout=1)
+                await self.get_iopub_msg(timeout=0.02)
+                return
+        raise RuntimeError("the kernel did not start")
+
+
 @contextmanager
-def running_kernel() -> Iterator[tuple[Any, Path]]:
-    """The kernel's manager, and a scratch folder. It runs this interpreter, and none of the user's start-up files."""
-    from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
-    from jupyter_client.manager import KernelManager
-
-    class OwnInterpreter(KernelSpecManager):
-        def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
-            arguments = ["-f", "{connection_file}", "--HistoryManager.enabled=False", "--InteractiveShell.cache_size=0"]
-            return KernelSpec(argv=[sys.executable, "-c", LAUNCH, *arguments], language="python")
-
+def running_kernel() -> Iterator[KernelManager]:
+    """It runs this interpreter in a scratch folder, and none of the user's start-up files."""
     with tempfile.TemporaryDirectory(prefix="ctxlab-", ignore_cleanup_errors=True) as name:
         folder = Path(name)
-        manager = KernelManager(kernel_spec_manager=OwnInterpreter(), connection_file=str(folder / "kernel.json"))
-        manager.client_class = "jupyter_client.asynchronous.AsyncKernelClient"
+        manager = KernelManager(kernel_spec_manager=_OwnInterpreter(), connection_file=str(folder / "kernel.json"))
+        manager.client_factory = _Client
         if os.name == "posix" and len(name) < LONGEST_SOCKET_FOLDER:  # sockets in a private folder, not on a port
             manager.transport, manager.ip = "ipc", str(folder / "socket")
         environment = os.environ | {"IPYTHONDIR": name}
@@ -47,6 +63,9 @@ def running_kernel() -> Iterator[tuple[Any, Path]]:
                 environment[variable] = str(Path(environment[variable]).expanduser().absolute())
         manager.start_kernel(cwd=name, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
         try:
-            yield manager, folder
+            yield manager
         finally:
+            if process := getattr(manager.provisioner, "process", None):  # the manager would poll for its end, slowly
+                process.kill()
+                process.wait()
             manager.shutdown_kernel(now=True)

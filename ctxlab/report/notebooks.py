@@ -2,7 +2,9 @@
 
 import ast
 import json
+import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,7 @@ from ctxlab.errors import TranscriptError
 from ctxlab.locations import NOTEBOOKS
 
 HISTORY = "08_history"
+OUTPUT_SECONDS = 120  # how long a finished cell's output may take to arrive on a busy machine
 
 
 def choose(wanted: Sequence[str]) -> list[Path]:
@@ -43,29 +46,46 @@ def check_parameters(paths: list[Path], parameters: dict[str, Any]) -> None:
         raise ValueError(f"no chosen notebook has the parameter {unknown[0]}; they have {', '.join(sorted(known))}")
 
 
-def _joined(paths: list[Path], parameters: dict[str, Any]) -> str:
-    """The notebooks as one, each with its parameters, so that they share the start of a kernel and of its client."""
+@cache
+def _papermill() -> Any:
+    """papermill loads pyarrow and numpy only to read notebooks from Hadoop, so that part is hidden meanwhile."""
+    hidden = sys.modules.setdefault("pyarrow.fs", None) is None  # type: ignore[arg-type]
+    try:
+        import papermill
+    finally:
+        if hidden:
+            sys.modules.pop("pyarrow.fs", None)
+    return papermill
+
+
+def _shows_nothing(cell: dict[str, Any]) -> bool:
+    """The cell only imports and assigns."""
+    with suppress(SyntaxError):
+        quiet = ast.Import | ast.ImportFrom | ast.Assign
+        return cell["cell_type"] == "code" and all(isinstance(node, quiet) for node in ast.parse(cell["source"]).body)
+    return False
+
+
+def _cells(path: Path, parameters: dict[str, Any]) -> list[dict[str, Any]]:
+    """With the parameters set. Cells that show nothing join the next, as a trip to the kernel costs more than they."""
+    own = {name: value for name, value in parameters.items() if name in declared_parameters(path)}
+    cells: list[dict[str, Any]] = []
+    for cell in json.loads(path.read_bytes())["cells"]:
+        cell["source"], tags = "".join(cell["source"]), cell["metadata"].setdefault("tags", [])
+        if "parameters" in tags:
+            cell["source"] += "\n" + _papermill().translators.translate_parameters("python3", "python", own)
+        if cell["cell_type"] == "code":
+            cell["outputs"] = []
+            if cells and not cell["source"].startswith("%%") and _shows_nothing(cells[-1]):
+                cell["source"] = f"{cells.pop()['source']}\n{cell['source']}"
+        cells.append(cell)
+    cells[0]["metadata"]["opens"] = path.stem
+    return cells
+
+
+def execute(paths: list[Path], parameters: dict[str, Any], kernel: Any, meanwhile: Callable[[], object]) -> Any:
+    """Run the notebooks as one. `meanwhile` is called once the kernel is at work, and we only wait."""
     import nbformat
-    from papermill.translators import translate_parameters
-
-    cells: list[Any] = []
-    for path in paths:
-        notebook = json.loads(path.read_bytes())
-        notebook["cells"][0]["metadata"]["opens"] = path.stem
-        own = {name: value for name, value in parameters.items() if name in declared_parameters(path)}
-        for cell in notebook["cells"]:
-            cells.append(cell | {"id": f"cell-{len(cells)}"} | ({"outputs": []} if "outputs" in cell else {}))
-            if "parameters" in cell["metadata"].get("tags", ()):
-                source = translate_parameters("python3", "python", own)
-                cells.append(nbformat.v4.new_code_cell(source, metadata={"tags": ["injected-parameters"]}))
-    return json.dumps(notebook | {"cells": cells})
-
-
-def execute(
-    paths: list[Path], parameters: dict[str, Any], kernel: Any, scratch: Path, meanwhile: Callable[[], object]
-) -> Any:
-    """Run the notebooks in order. `meanwhile` is called once the kernel is at work, and we only wait."""
-    import papermill
 
     pending = [meanwhile]
 
@@ -73,12 +93,15 @@ def execute(
         if pending:
             pending.pop()()
 
-    (scratch / "report.ipynb").write_text(_joined(paths, parameters), encoding="utf-8")
-    try:
-        return papermill.execute_notebook(
-            scratch / "report.ipynb", None, progress_bar=False, km=kernel, on_cell_executed=started
-        )
-    except papermill.PapermillExecutionError as error:
-        cause = error.evalue.partition("\n")[0]
-        failed = f"{parameters.get('session', 'the history')}: a notebook failed: {cause}"
-        raise TranscriptError(cause if error.ename == "TranscriptError" else failed) from error
+    cells = [cell for path in paths for cell in _cells(path, parameters)]
+    notebook = nbformat.from_dict({"nbformat": 4, "nbformat_minor": 4, "metadata": {"papermill": {}}, "cells": cells})
+    # The engine itself: papermill.execute_notebook would also check, copy and write out the whole notebook.
+    executed = _papermill().engines.NBClientEngine.execute_notebook(
+        notebook, "python3", progress_bar=False, km=kernel, on_cell_executed=started, iopub_timeout=OUTPUT_SECONDS
+    )
+    for output in (output for cell in executed.cells for output in cell.get("outputs", ())):
+        if output.output_type == "error":
+            cause = output.evalue.partition("\n")[0]
+            failed = f"{parameters.get('session', 'the history')}: a notebook failed: {cause}"
+            raise TranscriptError(cause if output.ename == "TranscriptError" else failed)
+    return executed

@@ -4,6 +4,8 @@ import base64
 import contextlib
 import hashlib
 import html
+import subprocess
+import sys
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -15,6 +17,8 @@ from ctxlab.cache import private_folder, write_private
 from ctxlab.charts import VEGA_LITE
 
 ASSETS = Path(__file__).parent / "assets"
+# In a process of its own: it holds the interpreter's lock throughout, which would leave the kernel unanswered.
+BUNDLE = "import sys, vl_convert; sys.stdout.buffer.write(vl_convert.javascript_bundle().encode())"
 
 
 def asset(name: str) -> str:
@@ -33,36 +37,38 @@ def vega_bundle() -> str:
         with contextlib.suppress(OSError, UnicodeError):
             if path.stem.endswith(_sha256(bundle := path.read_bytes().decode()).hex()):
                 return bundle
-    import vl_convert
-
-    bundle = vl_convert.javascript_bundle().replace("</script", "<\\/script")  # type: ignore[call-arg]
+    made = subprocess.run([sys.executable, "-P", "-c", BUNDLE], check=True, capture_output=True)
+    bundle = made.stdout.decode().replace("</script", "<\\/script")
     with contextlib.suppress(OSError):
         write_private(folder / f"{name}-{_sha256(bundle).hex()}.js", bundle.encode())
     return bundle
 
 
 @cache
-def exporter() -> Any:
-    from nbconvert import TemplateExporter
+def _template() -> Any:
+    import jinja2
+    import mistune
 
-    return TemplateExporter(template_file=str(ASSETS / "page.html.j2"), template_name="base", default_preprocessors=[])
-
-
-def prepare() -> None:
-    """Do ahead of time the slow part of the first `render`."""
-    from nbformat import v4
-
-    render(v4.new_notebook(cells=[v4.new_markdown_cell("#")]), "")
+    environment = jinja2.Environment()
+    environment.filters["markdown"] = mistune.html
+    return environment.from_string(asset("page.html.j2"))
 
 
 def render(notebook: Any, title: str) -> str:
     """The page's policy lets only our own scripts run, by their hashes, and allows no request."""
     scripts = [vega_bundle(), asset("charts.js")]
     hashes = (base64.b64encode(_sha256(script)).decode() for script in [*scripts, asset("explorer.js")])
-    resources = {"title": title, "style": asset("page.css"), "scripts": scripts, "chart_type": VEGA_LITE}
-    resources["allowed"] = " ".join(f"'sha256-{digest}'" for digest in hashes)
-    page: str = exporter().from_notebook_node(notebook, resources)[0]
+    allowed = " ".join(f"'sha256-{digest}'" for digest in hashes)
+    page: str = _template().render(
+        nb=notebook, title=title, style=asset("page.css"), scripts=scripts, allowed=allowed, chart_type=VEGA_LITE
+    )
     return page
+
+
+def prepare() -> None:
+    """Do ahead of time the slow parts of the first `render`."""
+    vega_bundle()
+    _template()
 
 
 def index(pages: list[tuple[str, dict[str, Any]]], skipped: list[str]) -> str:

@@ -41,17 +41,17 @@ def _destination(output: Path | None, name: str) -> Path:
     return path
 
 
-def _write(paths: list[Path], parameters: dict[str, Any], kernel: tuple[Any, Path], title: str, target: Path) -> None:
+def _write(paths: list[Path], parameters: dict[str, Any], kernel: Any, title: str, target: Path) -> None:
     from ctxlab.cache import write_private
     from ctxlab.report import page
 
     with ThreadPoolExecutor(1) as background:
-        executed = notebooks.execute(paths, parameters, *kernel, lambda: background.submit(page.prepare))
+        executed = notebooks.execute(paths, parameters, kernel, lambda: background.submit(page.prepare))
     write_private(target, page.render(executed, title).encode())
 
 
 def _report(
-    paths: list[Path], parameters: dict[str, Any], kernel: tuple[Any, Path], output: Path | None, tell: Tell
+    paths: list[Path], parameters: dict[str, Any], kernel: Any, output: Path | None, tell: Tell
 ) -> tuple[Path, dict[str, Any]]:
     from ctxlab.discovery import resolve
     from ctxlab.report.opening import open_session

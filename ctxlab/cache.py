@@ -87,7 +87,7 @@ def pack(tables: Tables, request_ids: list[str]) -> bytes:
     buffer = io.BytesIO()
     starts = range(0, max(table.height for table in tables.values()), CHUNK_ROWS)
     packed = pl.concat(
-        pl.DataFrame([table.slice(start, CHUNK_ROWS).to_struct(name).implode() for name, table in tables.items()])
+        pl.DataFrame([pl.Series(name, [table.slice(start, CHUNK_ROWS).to_struct()]) for name, table in tables.items()])
         for start in starts
     )
     packed.write_parquet(
@@ -106,7 +106,8 @@ def unpack(data: bytes, *names: str) -> Tables:
 
 
 def facts_of(data: bytes) -> dict[str, Any]:
-    facts: dict[str, Any] = json.loads(pl.read_parquet_metadata(io.BytesIO(data))["ctxlab"])
+    """The footer holds the metadata as it was written, and to parse all of a footer takes ten times as long."""
+    facts: dict[str, Any] = json.JSONDecoder().raw_decode(data[data.rindex(b'{"session": {') :].decode("latin-1"))[0]
     return facts
 
 
@@ -127,7 +128,11 @@ class Slot:
     key: str
 
     def find(self) -> tuple[Path, bytes, dict[str, Any]] | None:
-        for path in self.folder.glob(f"{self.key}-*.parquet"):
+        try:
+            paths = [path for path in self.folder.iterdir() if path.name.startswith(self.key)]
+        except OSError:
+            return None
+        for path in paths:
             if (data := intact(path)) is not None:
                 facts = facts_of(data)
                 if not facts["repository"] or facts["repository"] == _repository_state(facts["session"]["project"]):

@@ -34,13 +34,17 @@ class Table:
 
     def frame(self, session_id: str, rows: Iterable[Sequence[Any]]) -> pl.DataFrame:
         """Rows hold the declared columns in order, with times as epoch seconds. Likely secrets are masked."""
-        remaining, chunks = iter(rows), list[pl.DataFrame]()
-        while not chunks or chunks[-1].height == CHUNK_ROWS:
-            chunk = pl.DataFrame(list(islice(remaining, CHUNK_ROWS)), schema=self._as_given, orient="row")
-            chunk = chunk.with_columns(self._conversions) if self._conversions else chunk
-            ids = pl.Series("session_id", [session_id], TEXT).new_from_index(0, chunk.height)
-            chunks.append(chunk.insert_column(0, ids))
-        return pl.concat(chunks) if len(chunks) > 1 else chunks[0]
+        remaining, chunks = iter(rows), []
+        while chunk := list(islice(remaining, CHUNK_ROWS)):
+            columns = zip(self._as_given.items(), zip(*chunk, strict=True), strict=True)
+            ids = pl.Series("session_id", [session_id], TEXT).new_from_index(0, len(chunk))
+            frame = pl.DataFrame([ids, *(pl.Series(name, values, kind) for (name, kind), values in columns)])
+            chunks.append(frame.with_columns(self._conversions) if self._conversions else frame)
+        return pl.concat(chunks) if len(chunks) > 1 else chunks[0] if chunks else self._empty.clone()
+
+    @cached_property
+    def _empty(self) -> pl.DataFrame:
+        return self.schema.to_frame()
 
     @cached_property
     def _conversions(self) -> list[pl.Expr]:

@@ -1,8 +1,9 @@
 """From a tool call's intents to the steps that it took."""
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
+
+from msgspec import Struct
 
 from ctxlab.actions.bash import interpret_escapes, parse_bash
 from ctxlab.actions.git import git_steps
@@ -40,8 +41,7 @@ _SCRIPT_WRITES = re.compile(r"write_text\(|open\([^\n]*['\"][wa]['\"]|writeFileS
 _SCRIPT_PATH = re.compile(r"""(?:Path\(|open\(|FileSync\(|\b(?:p|f|fn|path|file) *= *)['"]([\w./-]+\.\w{1,8})['"]""")
 
 
-@dataclass(slots=True)
-class Task:
+class Task(Struct):
     """One command, read, edit or poll within a tool call. Each has an output of its own."""
 
     title: str

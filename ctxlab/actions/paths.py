@@ -45,9 +45,11 @@ def is_scratch(path: str) -> bool:
     return is_absolute(path) and bool(_SCRATCH.search(path))
 
 
+@lru_cache(maxsize=8192)
 def is_spilled_output(path: str) -> bool:
     return is_absolute(path) and bool(_SPILLED.search(path))
 
 
+@lru_cache(maxsize=8192)
 def is_instructions(path: str) -> bool:
     return bool(_INSTRUCTIONS.search(path))

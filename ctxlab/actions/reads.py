@@ -1,8 +1,10 @@
 """The file ranges that a pipeline of cat, sed, nl, head, tail or awk prints."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import pairwise
+
+from msgspec.structs import replace
 
 from ctxlab.actions.paths import resolve
 from ctxlab.actions.steps import UNKNOWN, Command, Echo, Read, Step

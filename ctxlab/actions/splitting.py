@@ -5,8 +5,9 @@ guess, and the pieces on both sides say so.
 """
 
 import re
-from dataclasses import dataclass
 from typing import Protocol
+
+from msgspec import Struct
 
 from ctxlab.actions.steps import UNKNOWN, Echo, Read, Run
 from ctxlab.readers.events import CUT
@@ -35,8 +36,7 @@ class Knowledge(Protocol):
         """The first few lines from `start`, stripped, as far as they are known."""
 
 
-@dataclass(slots=True)
-class Piece:
+class Piece(Struct):
     step: Printing
     lines: list[str]  # without line numbers
     start: int | None = None
@@ -194,7 +194,10 @@ def _without_failed(steps: list[Printing], lines: list[str]) -> tuple[list[Print
 
 
 def split_output(steps: list[Printing], text: str, total_lines: int | None, known: Knowledge) -> list[Piece]:
-    lines = text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
+    plain = (text.replace("\r\n", "\n") if "\r" in text else text).removesuffix("\n")
+    if text and len(steps) == 1 and isinstance(steps[0], Run) and CUT not in text:
+        return [Piece(steps[0], [plain])]  # no file's lines, so they need not be parted
+    lines = plain.split("\n") if text else []
     errors: list[str] = []
     if any(isinstance(step, Read) for step in steps) and any(hint in text for hint in _ERROR_HINTS):
         steps, lines, errors = _without_failed(steps, lines)

@@ -1,13 +1,13 @@
 """The steps that a tool call breaks into. Paths are absolute wherever the working directory is known."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from ctxlab.readers.events import Purpose
 
 
-@dataclass(slots=True)
-class Read:
+class Read(Struct):
     path: str
     start: int | None = 1  # None if only the output can tell
     most: int | None = None  # how many lines it prints at most; None to the end of the file
@@ -15,31 +15,27 @@ class Read:
     to_end: bool = True  # if it prints fewer than `most` lines, it has reached the end of the file
 
 
-@dataclass(slots=True)
-class Echo:
+class Echo(Struct):
     """Prints known lines, which mark where the outputs around it part."""
 
     lines: list[str]
 
 
-@dataclass(slots=True)
-class Run:
+class Run(Struct):
     """Prints an unknown number of lines that are no file's."""
 
     purpose: Purpose = "run"
     program: str = ""  # such as "rg" or "git diff"
 
 
-@dataclass(slots=True)
-class Hunk:
+class Hunk(Struct):
     """Lines as they were and as they became; `marks` has " ", "-" or "+" for each of `lines`."""
 
     marks: str
     lines: list[str]
 
 
-@dataclass(slots=True)
-class Edit:
+class Edit(Struct):
     path: str
     how: Literal["patch", "replace", "write", "append", "delete", "restore", "unknown"]
     hunks: tuple[Hunk, ...] = ()
@@ -50,15 +46,13 @@ class Edit:
     by_shell: bool = False
 
 
-@dataclass(slots=True)
-class Stage:
+class Stage(Struct):
     """Files named to `git add` or `git commit`."""
 
     paths: list[str]
 
 
-@dataclass(slots=True)
-class Commit:
+class Commit(Struct):
     subject: str | None = None
     quiet: bool = False  # git's own report of it may not reach the log
     sure: bool = True  # False for a command that only may commit, such as a merge or a script
@@ -68,8 +62,7 @@ class Commit:
 Step = Read | Echo | Run | Edit | Stage | Commit
 
 
-@dataclass(slots=True)
-class Command:
+class Command(Struct):
     """One simple command, as a shell's parser found it."""
 
     words: list[str]
@@ -78,8 +71,7 @@ class Command:
     appends: bool = False
 
 
-@dataclass(slots=True)
-class Pipeline:
+class Pipeline(Struct):
     commands: list[Command]
     guards_rest: bool = True  # only `&&` stands between it and the end
 

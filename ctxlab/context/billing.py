@@ -2,10 +2,11 @@
 
 from array import array
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import accumulate
 from operator import add
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from ctxlab.context.labelling import LABELS, Labelled
 from ctxlab.context.model import Call, Trace, apportion
@@ -21,8 +22,7 @@ class Bill(NamedTuple):
     output: float
 
 
-@dataclass(slots=True)
-class Window:
+class Window(Struct):
     """One call's labels, summing to its input."""
 
     tiers: tuple[Rates, ...]

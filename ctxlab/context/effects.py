@@ -2,7 +2,9 @@
 
 import re
 import zlib
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ctxlab.actions.commands import Task, tasks_of
 from ctxlab.actions.commits import Made, announced, logged_hashes, unannounced
@@ -30,8 +32,7 @@ _PATCH_FAILED = re.compile(r"verification failed|Failed to (find|apply)|Invalid 
 _LINE_COUNT = re.compile(r"^ *(\d{1,9}) (\S+)$", re.MULTILINE)
 
 
-@dataclass(slots=True, eq=False)
-class Process:
+class Process(Struct, eq=False):
     """A task that has been issued. Its output may come in several results."""
 
     steps: list[Step]

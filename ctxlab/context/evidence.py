@@ -4,20 +4,20 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from functools import cache, cached_property
 
 from ctxlab.context.lines import File, text_of
 from ctxlab.context.model import Part, Role
 
 _WORD = re.compile(r"[A-Za-z_]\w{3,}")
 _DEFINITION = re.compile(
-    r"\n[ \t]*(?:(?:export|default|pub(?:\(\w+\))?|async|public|private|protected|static|abstract|final) )*"
+    r"\n[ \t]*+(?=\w)(?:(?:export|default|pub(?:\(\w+\))?|async|public|private|protected|static|abstract|final) )*"
     r"(?:(?:def|defp|defmodule|class|function|fn|struct|enum|trait|interface|type|func(?: \([^)\n]*\))?) +(\w{4,})"
-    r"|([A-Z][A-Z0-9]*_[A-Z0-9_]+)\b[^=\n]{0,30}= |(\w{6,})\([^()\n]*\): [^=\n]+\{)"
+    r"|([A-Z][A-Z0-9]*+_[A-Z0-9_]++)\b[^=\n]{0,30}= |(\w{6,}+)\([^()\n]*+\): [^=\n]+\{)"
     r"|\n(?:export |pub )?(?:const|var|let|static) (\w{4,})"
 )
 _IMPORT = re.compile(
-    r"""\n[ \t]*(?:from ([\w.]+) import|import ([\w.]+)|(?:pub )?(?:use|alias) ([\w:.]+))"""
+    r"""\n[ \t]*+(?:from ([\w.]+) import|import ([\w.]+)|(?:pub )?(?:use|alias) ([\w:.]+))"""
     r"""|(?:from|import|require\(|#include) ?["']([^"'\n]+)["']"""
 )
 _TEST = re.compile(r"^test_|_test$|[._]spec$|\.test$|Tests?$")
@@ -39,30 +39,26 @@ def _distinctive(name: str) -> bool:
     return "_" in name.strip("_") or name[1:] != name[1:].lower() or len(name) >= 10
 
 
-@dataclass(slots=True)
-class Names:
-    defined: set[str] = field(default_factory=set)
-    imported: set[str] = field(default_factory=set)
+def _head(part: Part) -> str:
+    return f"\n{text_of(part.lines)}"[:HEAD_LENGTH] if (part.start or 1) <= HEAD_LINES else ""
+
+
+def _imported(head: str) -> set[str]:
+    modules = map("".join, _IMPORT.findall(head))
+    return {word for module in modules for word in re.findall(r"[\w-]+", module)[-2:]}
 
 
 class Index:
-    """The names in each part's lines, found once however many episodes ask."""
+    """The names that each part's lines define, found once however many episodes ask."""
 
     def __init__(self) -> None:
-        self.parts: dict[Part, Names] = {}
+        self.parts: dict[Part, set[str]] = {}
 
-    def names(self, parts: list[Part]) -> Names:
-        names = Names()
+    def defined(self, parts: list[Part]) -> set[str]:
         for part in parts:
             if part not in self.parts:
-                text = "\n" + text_of(part.lines)
-                head = text[:HEAD_LENGTH] if (part.start or 1) <= HEAD_LINES else ""
-                modules = ("".join(groups) for groups in _IMPORT.findall(head))
-                imported = {word for module in modules for word in re.findall(r"[\w-]+", module)[-2:]}
-                self.parts[part] = Names({"".join(groups) for groups in _DEFINITION.findall(text)}, imported)
-            names.defined |= self.parts[part].defined
-            names.imported |= self.parts[part].imported
-        return names
+                self.parts[part] = set(map("".join, _DEFINITION.findall(f"\n{text_of(part.lines)}")))
+        return set().union(*(self.parts[part] for part in parts))
 
     def keep(self, parts: Iterable[Part]) -> None:
         self.parts = {part: self.parts[part] for part in parts if part in self.parts}
@@ -75,13 +71,23 @@ class Case:
         self, index: Index, held: dict[File, list[Part]], direct: list[File], edited: str, asked: str, said: str
     ) -> None:
         self.held, self.direct = held, direct
-        self.names = {file: index.names(parts) for file, parts in held.items()}
+        self.defined = {file: index.defined(parts) for file, parts in held.items()}
+        self.heads: dict[File, list[str]] = {}
+        self.imported = cache(_imported)
         self.used = set(_WORD.findall(edited))
         self.edited = edited
-        self.own = set().union(*(self.names[file].defined for file in direct if file in held))
-        self.definers = Counter(name for names in self.names.values() for name in names.defined & self.used)
+        self.own = set().union(*(self.defined[file] for file in direct if file in held))
+        self.definers = Counter(name for names in self.defined.values() for name in names & self.used)
         self.asked, self.said = asked, said
-        self.edited_lines = {key for line in edited.split("\n") if len(key := line.strip()) >= LONG_LINE}
+
+    @cached_property
+    def edited_lines(self) -> set[str]:
+        return {key for line in self.edited.split("\n") if len(key := line.strip()) >= LONG_LINE}
+
+    def _imports(self, file: File, module: str) -> bool:
+        if file not in self.heads:
+            self.heads[file] = list(map(_head, self.held.get(file, ())))
+        return any(module in head and module in self.imported(head) for head in self.heads[file])
 
     def _calls(self, name: str) -> bool:
         """A plain word counts only if called bare or through its module: any object may have a `close`."""
@@ -89,7 +95,9 @@ class Case:
         return any(not (character.isalnum() or character in ("_", ".")) for character in before)
 
     def _shared_names(self, file: File) -> list[str]:
-        shared = self.names[file].defined & self.used - self.own
+        shared = (self.defined[file] & self.used) - self.own
+        if not shared:
+            return []
         ways = "", f"{stem(file)}.", f"{posixpath.basename(posixpath.dirname(file.name))}."
         telling = (name for name in shared if _distinctive(name) or any(self._calls(way + name) for way in ways))
         return sorted(name for name in telling if self.definers[name] <= MAX_DEFINERS)
@@ -104,11 +112,11 @@ class Case:
         for changed in self.direct:
             if _TEST.sub("", module) == _TEST.sub("", stem(changed)) and module != stem(changed):
                 return Role("supporting", "test and subject", f"pairs with {changed.name}")
-            if changed in self.held and module in self.names[changed].imported:
+            if self._imports(changed, module):
                 return Role("supporting", "imported by a changed file", f"imported by {changed.name}")
-            if stem(changed) in self.names[file].imported:
+            if self._imports(file, stem(changed)):
                 return Role("supporting", "imports a changed file", f"imports {changed.name}")
-        copied = self.edited_lines.intersection(line.key for part in self.held[file] for line in part.lines)
+        copied = self.edited_lines.intersection([line.key for part in self.held[file] for line in part.lines])
         if len(copied) >= COPIED_LINES:
             return Role("supporting", "a model for the edits", f"shares {len(copied)} lines with the edits")
         for mentions, where in (

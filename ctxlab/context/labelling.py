@@ -3,7 +3,8 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from ctxlab.actions.paths import is_instructions
 from ctxlab.context.lines import File
@@ -11,10 +12,10 @@ from ctxlab.context.model import Episode, Item, Part, Passage, Trace, apportion
 from ctxlab.labels import MEANINGS
 
 LABELS = list(MEANINGS)
+PLACES = {label: n for n, label in enumerate(LABELS)}
 
 
-@dataclass(slots=True)
-class Delivery:
+class Delivery(Struct):
     """What one read brought, measured against the copies before it."""
 
     item: Item
@@ -36,23 +37,23 @@ class Numbers:
         return zip(*[iter(self.values)] * self.width, strict=True)
 
 
-@dataclass
-class Labelled:
+class Labelled(Struct):
     runs: Numbers = field(default_factory=lambda: Numbers(5))  # index of item and of label; first, last call; tokens
     shares: Numbers = field(default_factory=lambda: Numbers(1))  # the tokens of each item's passages, in order
-    deliveries: list[Delivery] = field(default_factory=list)
+    deliveries: list[Delivery] = []
     current: dict[tuple[str, int, int], int] = field(default_factory=lambda: defaultdict(int))  # of the item at hand
 
 
-def _episodes_of(trace: Trace, item: Item) -> Iterator[tuple[Episode, int, int]]:
+def _episodes_of(trace: Trace, item: Item) -> list[tuple[Episode, int, int]]:
     """Each episode in which the item was sent, with its first and last call there."""
-    at = item.first
-    while at <= item.last:
+    at, last, found = item.first, item.last, []
+    while at <= last:
         episode = trace.calls[at].episode
         assert episode is not None
-        end = min(episode.calls[-1].index, item.last)
-        yield episode, at, end
+        end = episode.calls[-1].index
+        found.append((episode, at, end if end < last else last))
         at = end + 1
+    return found
 
 
 def _own_until(trace: Trace, item: Item) -> int:
@@ -69,11 +70,17 @@ def _own_until(trace: Trace, item: Item) -> int:
 
 
 def _label_text(trace: Trace, item: Item, label: str, tokens: int, out: Labelled) -> None:
-    until = item.last if label in ("overhead", "summary") else min(_own_until(trace, item), item.last)
-    if item.first <= until:
-        out.current[label, item.first, until] += tokens
-    if max(until + 1, item.first) <= item.last:
-        out.current["previous_episode", max(until + 1, item.first), item.last] += tokens
+    first, last = item.first, item.last
+    until = last if label in ("overhead", "summary") else _own_until(trace, item)
+    if first > last:
+        return
+    if until >= last:
+        out.current[label, first, last] += tokens
+    elif until < first:
+        out.current["previous_episode", first, last] += tokens
+    else:
+        out.current[label, first, until] += tokens
+        out.current["previous_episode", until + 1, last] += tokens
 
 
 def _label_lines(trace: Trace, item: Item, part: Part, file: File, tokens: int, out: Labelled) -> None:
@@ -81,15 +88,16 @@ def _label_lines(trace: Trace, item: Item, part: Part, file: File, tokens: int, 
     copies = list(zip(part.passages, shares, strict=True))
     out.shares.values.extend(shares)
     stale: int | None = None  # where a run of episodes that do not concern the file began
-    for episode, first, last in _episodes_of(trace, item):
+    episodes, instructs = _episodes_of(trace, item), is_instructions(file.name)
+    for episode, first, last in episodes:
         role = episode.roles.get(file)
-        if role is None and not is_instructions(file.name) and episode is not item.episode:
+        if role is None and not instructs and episode is not item.episode:
             stale = first if stale is None else stale
             continue
         if stale is not None:
             out.current["previous_episode", stale, first - 1] += tokens
             stale = None
-        if is_instructions(file.name) and part.by_read and (role is None or role.reason == "instructions"):
+        if instructs and part.by_read and (role is None or role.reason == "instructions"):
             out.current["overhead", first, last] += tokens
         elif role is None:
             out.current["narration" if episode is item.episode else "previous_episode", first, last] += tokens
@@ -102,7 +110,7 @@ def _label_lines(trace: Trace, item: Item, part: Part, file: File, tokens: int, 
         out.current["previous_episode", stale, item.last] += tokens
     if item.episode is not None and file in item.episode.roles:  # also if it was never sent
         _note_standing(item.episode, file, part)
-    for episode, _, _ in _episodes_of(trace, item):
+    for episode, _, _ in episodes:
         if episode is not item.episode and file in episode.roles:
             _note_standing(episode, file, part)
 
@@ -120,17 +128,23 @@ def _label_copies(
     copies: list[tuple[Passage, int]], label: str, episode: Episode, first: int, last: int, out: Labelled
 ) -> None:
     """The oldest copy in the window has the file's label, until an edit replaces the lines."""
-    began = episode.calls[0].index
+    began, current = episode.calls[0].index, out.current
     for passage, tokens in copies:
-        alive = last if passage.died is None else min(passage.died, last)
-        if alive < last:
+        alive, doubled = passage.died, passage.held_until
+        if alive is None or alive >= last:
+            alive = last
+        else:
             dead = "abandoned" if alive >= began else "previous_episode"
-            out.current[dead, max(alive + 1, first), last] += tokens
-        doubled = min(passage.held_until, alive)
-        if first <= doubled:
-            out.current["duplicate", first, doubled] += tokens
-        if max(doubled + 1, first) <= alive:
-            out.current[label, max(doubled + 1, first), alive] += tokens
+            current[dead, alive + 1 if alive >= first else first, last] += tokens
+        if alive < first:
+            continue
+        if doubled < first:
+            current[label, first, alive] += tokens
+        elif doubled >= alive:
+            current["duplicate", first, alive] += tokens
+        else:
+            current["duplicate", first, doubled] += tokens
+            current[label, doubled + 1, alive] += tokens
 
 
 def _delivery(item: Item, part: Part, tokens: int) -> Delivery:
@@ -148,7 +162,8 @@ def _delivery(item: Item, part: Part, tokens: int) -> Delivery:
 def label_items(trace: Trace) -> Labelled:
     out = Labelled()
     for number, item in enumerate(trace.items):
-        for part, tokens in zip(item.parts, apportion(item.tokens, [p.weight for p in item.parts]), strict=True):
+        sizes = apportion(item.tokens, [part.weight for part in item.parts]) if len(item.parts) > 1 else [item.tokens]
+        for part, tokens in zip(item.parts, sizes, strict=True):
             if part.file is None or not part.passages:
                 _label_text(trace, item, part.label, tokens, out)
                 continue
@@ -158,9 +173,10 @@ def label_items(trace: Trace) -> Labelled:
             for passage in part.passages:
                 if item.last >= passage.held_until or item.last < item.first:
                     passage.lost_to = item.loss
-                if item.first <= item.last:
-                    passage.held_until = max(passage.held_until, item.last)
+                if item.first <= item.last > passage.held_until:
+                    passage.held_until = item.last
         for (label, first, last), tokens in out.current.items():
-            out.runs.values.extend((number, LABELS.index(label), first, last, tokens) if tokens else ())
+            if tokens:
+                out.runs.values.fromlist([number, PLACES[label], first, last, tokens])
         out.current.clear()
     return out

@@ -6,11 +6,14 @@ their indentation, which some tools alter.
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
 from difflib import SequenceMatcher
-from itertools import pairwise
+from itertools import compress, pairwise
+from operator import not_
 from sys import intern
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from ctxlab.actions.steps import Hunk
 
@@ -25,29 +28,29 @@ COMMON_LENGTH = 20  # shorter lines recur so often that sharing their text saves
 DISTINCTIVE = 8  # a shorter line is too common to place anything by
 
 
-class Holders:
+class Holders(Struct, eq=False):
     """The parts that hold a line, newest first. Lines with the same history share one chain."""
 
-    __slots__ = ("earlier", "part", "reads")
-
-    def __init__(self, part: "Part", earlier: "Holders | None") -> None:
-        self.part, self.earlier = part, earlier
-        self.reads: int = part.by_read + (earlier.reads if earlier else 0)
+    part: "Part"
+    earlier: "Holders | None"
+    reads: int
 
 
-class Line:
-    __slots__ = ("died", "holders", "indent", "key", "written")
-
-    def __init__(self, text: str, key: str, written: bool = False) -> None:
-        """`key` is the text without the space around it."""
-        self.indent, self.written = intern(text[: text.find(key)]), written
-        self.key = intern(key) if len(key) < COMMON_LENGTH else key
-        self.died: int | None = None  # the index of the request whose edit replaced it
-        self.holders: Holders | None = None
+class Line(Struct, eq=False):
+    indent: str
+    key: str  # the text without the space around it
+    written: bool = False
+    died: int | None = None  # the index of the request whose edit replaced it
+    holders: Holders | None = None
 
     @property
     def text(self) -> str:
         return self.indent + self.key
+
+
+def _new_lines(texts: list[str], keys: list[str]) -> list[Line]:
+    indents = map(intern, map(str.removesuffix, map(str.rstrip, texts), keys))
+    return list(map(Line, indents, [intern(key) if len(key) < COMMON_LENGTH else key for key in keys]))
 
 
 def text_of(lines: Sequence[Line]) -> str:
@@ -57,13 +60,12 @@ def text_of(lines: Sequence[Line]) -> str:
 Slots = list[Line | None]
 
 
-@dataclass(slots=True)
-class Change:
+class Change(Struct):
     """`shown` is every line that the edit's own text holds."""
 
-    shown: list[Line] = field(default_factory=list)
-    added: list[Line] = field(default_factory=list)
-    removed: list[Line] = field(default_factory=list)
+    shown: list[Line] = []
+    added: list[Line] = []
+    removed: list[Line] = []
 
 
 def _keys(slots: Slots) -> list[str | None]:
@@ -94,7 +96,31 @@ def align(old: list[str | None], new: list[str]) -> dict[int, int]:
     return pairs
 
 
+def _locate(keys: list[str | None], old: list[str], after: int) -> int | None:
+    """Where these lines stand among a file's keys, allowing for those that are unknown."""
+    present = set(old).intersection(keys)
+    anchor = max((n for n, key in enumerate(old) if key in present), key=lambda n: len(old[n]), default=None)
+    if anchor is None:
+        return None
+    places, at = [], anchor
+    with suppress(ValueError):
+        while True:
+            at = keys.index(old[anchor], at) + 1
+            places.append(at - 1 - anchor)
+    partial = None
+    for at in sorted(places, key=lambda at: at < after)[:MAX_CANDIDATES]:
+        there = keys[at : at + len(old)]
+        if there == old:
+            return at
+        fits = all(key in (None, wanted) for key, wanted in zip(there, old, strict=False))
+        if partial is None and fits and sum(len(key or "") for key in there) >= 3 * DISTINCTIVE:
+            partial = at
+    return partial
+
+
 def diff_hunk(old: list[str], new: list[str]) -> Hunk:
+    if not old:
+        return Hunk("+" * len(new), new)
     if max(len(old), len(new)) <= MAX_DIFFED_LINES:
         blocks = [tuple(block) for block in SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks()]
     else:
@@ -112,20 +138,21 @@ def split_lines(text: str) -> list[str]:
     return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
 
 
-@dataclass(eq=False)
-class File:
+class File(Struct, eq=False):
     path: str  # absolute where known
     name: str = ""  # as the tables spell it; set when the thread ends
     scratch: bool = False
-    slots: Slots = field(default_factory=list)  # by line number; None where unknown
-    loose: Slots = field(default_factory=list)  # runs of lines whose numbers are unknown, None between them
-    lines: list[Line] = field(default_factory=list)  # every line that it has ever had
-    runs: list[tuple[int, int, int, bool]] = field(default_factory=list)  # at the end: start, end, reads, written
+    slots: Slots = []  # by line number; None where unknown
+    loose: Slots = []  # runs of lines whose numbers are unknown, None between them
+    lines: list[Line] = []  # every line that it has ever had
+    runs: list[tuple[int, int, int, bool]] = []  # at the end: start, end, reads, written
     length: int | None = None
     shifted: bool = False  # it may have changed in ways that the slots do not show
 
     def _make(self, text: str, written: bool = False) -> Line:
-        self.lines.append(line := Line(text, text.strip(), written))
+        key = text.strip()
+        line = Line(intern(text[: text.find(key)]), intern(key) if len(key) < COMMON_LENGTH else key, written)
+        self.lines.append(line)
         return line
 
     def opening(self, start: int) -> list[str]:
@@ -134,18 +161,18 @@ class File:
 
     def read(self, start: int | None, texts: list[str], at_end: bool, now: int) -> tuple[list[Line], int | None]:
         """The lines that a read delivered, and the number of the first if that can be told."""
-        keys = [text.strip() for text in texts]
+        keys = list(map(str.strip, texts))
         start = start if start is None or start <= MAX_PLACED_LINE else None
         there = self.slots[start - 1 : start - 1 + len(keys)] if start else []
+        agrees = all(line.key == key for line, key in zip(there, keys, strict=False) if line)
         there += [None] * (len(keys) - len(there))
-        agrees = all(line is None or line.key == key for line, key in zip(there, keys, strict=True))
-        if start is None or not agrees or ((self.shifted or self.loose) and None in there):
+        if start is None or not agrees or ((self.shifted or self.loose) and not all(there)):
             there, start = self._realign(start, keys, there if agrees else None, now)
-        if None in there:
-            fresh = [Line(text, key) if old is None else old for old, text, key in zip(there, texts, keys, strict=True)]
-            self.lines += [line for line, old in zip(fresh, there, strict=True) if old is None]
-        else:
-            fresh = there  # type: ignore[assignment]
+        unknown = list(map(not_, there))
+        made = _new_lines(list(compress(texts, unknown)), list(compress(keys, unknown)))
+        self.lines += made
+        supply = iter(made)
+        fresh = [line or next(supply) for line in there] if any(there) else made
         if start is None:
             self._loosen([line if old is None else None for line, old in zip(fresh, there, strict=True)])
         else:
@@ -156,7 +183,7 @@ class File:
                 self._loosen(self.slots[end:])
                 del self.slots[end:]
             self.length = end if at_end else self.length if (self.length or 0) >= end else None
-        return list(fresh), start
+        return fresh, start
 
     def _loosen(self, lines: Slots) -> None:
         if any(lines):
@@ -205,24 +232,6 @@ class File:
         self.slots = head + [None] * (room - len(head)) + old[opening:stop] + [None] * size + old[resume:]
         self.length, self.shifted = None, True
 
-    def _locate(self, slots: Slots, old: list[str], after: int) -> int | None:
-        """Where these lines stand, allowing for slots that are unknown."""
-        keys = _keys(slots)
-        present = set(keys)
-        anchor = max((n for n, key in enumerate(old) if key in present), key=lambda n: len(old[n]), default=None)
-        if anchor is None:
-            return None
-        places = [n - anchor for n, key in enumerate(keys) if key == old[anchor] and n >= anchor]
-        partial = None
-        for at in sorted(places, key=lambda at: at < after)[:MAX_CANDIDATES]:
-            there = keys[at : at + len(old)]
-            if there == old:
-                return at
-            fits = all(key in (None, wanted) for key, wanted in zip(there, old, strict=False))
-            if partial is None and fits and sum(len(key or "") for key in there) >= 3 * DISTINCTIVE:
-                partial = at
-        return partial
-
     def _apply(self, slots: Slots, at: int, hunk: Hunk, change: Change, now: int) -> int:
         result, end = list[Line | None](), at
         for mark, text in zip(hunk.marks, hunk.lines, strict=True):
@@ -243,12 +252,13 @@ class File:
         return at + len(result)
 
     def patch(self, hunks: tuple[Hunk, ...], now: int) -> Change:
-        change, after = Change(), 0
+        change, after, keys = Change(), 0, _keys(self.slots)
         for hunk in hunks:
             old = [text.strip() for mark, text in zip(hunk.marks, hunk.lines, strict=True) if mark != "+"]
-            if (at := self._locate(self.slots, old, after)) is not None:
+            if (at := _locate(keys, old, after)) is not None:
                 after = self._apply(self.slots, at, hunk, change, now)
-            elif (at := self._locate(self.loose, old, 0)) is not None:
+                keys[at : at + len(old)] = _keys(self.slots[at:after])
+            elif (at := _locate(_keys(self.loose), old, 0)) is not None:
                 self._apply(self.loose, at, hunk, change, now)
                 self.loose.append(None)
                 self.shifted = True
@@ -260,6 +270,7 @@ class File:
                 self._apply(lines, 0, hunk, change, now)
                 self._loosen([None if line in placed else line for line in lines])
                 self.forget([], now)
+                keys = _keys(self.slots)
         del self.loose[:-MAX_LOOSE_LINES]
         return change
 

@@ -1,8 +1,9 @@
 """The objects that stand between a thread's events and its rows in the tables."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import cache
+
+from msgspec import Struct, field
 
 from ctxlab.actions.repository import Change as RealChange
 from ctxlab.context.lines import Change, File, Holders, Line
@@ -11,8 +12,7 @@ from ctxlab.readers.events import Block, Request
 from ctxlab.readers.log import Thread
 
 
-@dataclass(slots=True, eq=False)
-class Passage:
+class Passage(Struct, eq=False):
     """Lines of one file that the same parts hold and that die together, so that they can be labelled as one."""
 
     number: int
@@ -25,8 +25,7 @@ class Passage:
     read_in: "Episode | None" = None
 
 
-@dataclass(slots=True, eq=False)
-class Part:
+class Part(Struct, eq=False):
     """A share of an item: text under a fixed label, or lines of a file."""
 
     label: str
@@ -45,8 +44,7 @@ def wholly(label: str) -> tuple[Part, ...]:
     return (Part(label, 1),)
 
 
-@dataclass(slots=True, eq=False)
-class Item:
+class Item(Struct, eq=False):
     block: Block
     raw_tokens: int = 0
     preview: str = ""
@@ -75,19 +73,19 @@ class Item:
         self.parts += (part,)
         chains: dict[Holders | None, Holders] = {}
         for line in part.lines:
-            line.holders = chains.get(line.holders) or chains.setdefault(line.holders, Holders(part, line.holders))
+            if (earlier := line.holders) not in chains:
+                chains[earlier] = Holders(part, earlier, part.by_read + (earlier.reads if earlier else 0))
+            line.holders = chains[earlier]
 
 
-@dataclass(slots=True, eq=False)
-class Loss:
+class Loss(Struct, eq=False):
     kind: str
     line: int | None
     before: int  # the index of the next call
     number: int = 0
 
 
-@dataclass(slots=True, eq=False)
-class EditMade:
+class EditMade(Struct, eq=False):
     item: Item
     file: File
     how: str
@@ -97,8 +95,7 @@ class EditMade:
     size: tuple[int | None, int | None] = (None, None)  # lines added and removed
 
 
-@dataclass(slots=True, eq=False)
-class CommitMade:
+class CommitMade(Struct, eq=False):
     sha: str | None
     subject: str | None
     issued: float | None
@@ -108,21 +105,20 @@ class CommitMade:
     changes: list[RealChange] | None = None  # from the repository
 
 
-@dataclass(slots=True, eq=False)
-class Call:
+class Call(Struct, eq=False):
     """A request, with what changed in the window since the one before."""
 
     request: Request
-    entering: list[Item] = field(default_factory=list)
-    leaving: list[Item] = field(default_factory=list)
-    losses: list[Loss] = field(default_factory=list)
-    answer: list[Item] = field(default_factory=list)
+    entering: list[Item] = []
+    leaving: list[Item] = []
+    losses: list[Loss] = []
+    answer: list[Item] = []
     # What its tool calls did.
     searches: bool = False
-    touched: list[File] = field(default_factory=list)
-    edits: list[EditMade] = field(default_factory=list)
-    staged: list[str] = field(default_factory=list)
-    commits: list[CommitMade] = field(default_factory=list)
+    touched: list[File] = []
+    edits: list[EditMade] = []
+    staged: list[str] = []
+    commits: list[CommitMade] = []
     blind: bool = False  # it read a file whose text the log does not hold
     # As reported, or estimated.
     input: int = 0
@@ -134,18 +130,16 @@ class Call:
     episode: "Episode | None" = None
 
 
-@dataclass(slots=True)
-class Role:
+class Role(Struct):
     role: str
     reason: str
     evidence: str
 
 
-@dataclass(eq=False)
-class Episode:
+class Episode(Struct, eq=False):
     calls: list[Call]
-    roles: dict[File, Role] = field(default_factory=dict)
-    standing: dict[File, tuple[int, int]] = field(default_factory=dict)  # lines and tokens held, and alive at its end
+    roles: dict[File, Role] = {}
+    standing: dict[File, tuple[int, int]] = {}  # lines and tokens held, and alive at its end
     judged: bool = False
     number: int = 0
 
@@ -154,18 +148,17 @@ class Episode:
         return [commit for call in self.calls for commit in call.commits]
 
 
-@dataclass(eq=False)
-class Trace:
+class Trace(Struct, eq=False):
     """One thread. `calls` holds inherited calls until `own_calls` has taken them out."""
 
     thread: Thread
     workspace: Workspace = field(default_factory=Workspace)
-    items: list[Item] = field(default_factory=list)
-    calls: list[Call] = field(default_factory=list)
+    items: list[Item] = []
+    calls: list[Call] = []
     after: Call = field(default_factory=lambda: Call(Request()))  # what has changed since the last request
-    losses: list[Loss] = field(default_factory=list)
-    prompts: list[Item | None] = field(default_factory=list)  # one for each turn
-    episodes: list[Episode] = field(default_factory=list)
+    losses: list[Loss] = []
+    prompts: list[Item | None] = []  # one for each turn
+    episodes: list[Episode] = []
 
 
 def apportion(total: int, weights: list[float]) -> list[int]:
@@ -176,7 +169,8 @@ def apportion(total: int, weights: list[float]) -> list[int]:
     whole, running, given, shares = sum(weights), 0.0, 0, []
     for weight in weights:
         running += weight
-        reached = min(round(total * running / whole), total)
+        if (reached := round(total * running / whole)) > total:
+            reached = total
         shares.append(reached - given)
         given = reached
     return shares

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from itertools import groupby
+from operator import attrgetter
 
 from ctxlab.context.lines import File, Holders, Line, text_of
 from ctxlab.context.model import Part, Passage, Trace
@@ -28,8 +29,8 @@ def find_passages(trace: Trace, slope: float, number: int) -> int:
     for file in trace.workspace.files.values():
         groups: dict[tuple[Holders | None, int | None], list[Line]] = defaultdict(list)
         held: dict[Part, list[Passage]] = defaultdict(list)
-        for line in file.lines:
-            groups[line.holders, line.died].append(line)
+        for history, run in groupby(file.lines, attrgetter("holders", "died")):
+            groups[history] += run
         for (holders, died), lines in groups.items():
             passages = []
             for start in range(0, len(lines) if holders else 0, MAX_PASSAGE_LINES):

@@ -25,7 +25,7 @@ class Workspace:
         if not self.root:
             self._infer_root(path)
         path = resolve(path, self.root)
-        return self.files.setdefault(identity(path), File(path))
+        return self.files.get(identity(path)) or self.files.setdefault(identity(path), File(path))
 
     def _infer_root(self, path: str) -> None:
         """Where the log states no working directory, one file spelt both ways gives it away."""

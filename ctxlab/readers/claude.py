@@ -1,9 +1,10 @@
 """Claude Code session files: a tree of records, read in file order."""
 
 import re
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+
+from msgspec import Struct
 
 from ctxlab.readers import claude_family
 from ctxlab.readers.claude_blocks import attachment_blocks, result_block, tool_definitions, user_blocks
@@ -31,8 +32,7 @@ def _usage(fields: Record, confirmed: bool) -> Usage | None:
     return Usage(total, cached, count(fields.get("output_tokens")), written, hour, None, confirmed) if total else None
 
 
-@dataclass(slots=True)
-class Place:
+class Place(Struct):
     """The window as it stood after a record, and the prompt that it was answering."""
 
     window: list[Block]

@@ -6,8 +6,6 @@ import math
 import struct
 from typing import Any
 
-import imagesize
-
 from ctxlab.readers.events import Block
 from ctxlab.readers.values import compact, mapping, mappings, string
 
@@ -24,6 +22,8 @@ def image_tokens(width: int, height: int, model: str | None) -> int:
 
 
 def _image_size(part: dict[str, Any]) -> tuple[int, int]:
+    import imagesize
+
     url = part.get("image_url")
     data = string(mapping(part.get("source")).get("data") or part.get("data") or mapping(url).get("url") or url)
     encoded = data[data.find(",", 0, 100) + 1 :][:HEADER_CHARACTERS]

@@ -136,7 +136,7 @@ def is_message(record: Record) -> bool:
 
 def is_text(opening: str) -> bool:
     """A plain chat also has these roles, but neither the wrapping of prompts nor tool calls."""
-    roles = re.search(r"^user:\s*$", opening, re.MULTILINE)
+    roles = re.search(r"\nuser:\s*$", f"\n{opening}", re.MULTILINE)
     return bool(roles) and ("<user_query>" in opening or "\n[Tool call] " in opening)
 
 

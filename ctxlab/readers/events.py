@@ -1,7 +1,8 @@
 """The neutral events that every reader emits: a Block enters the window, a Request sends it, a Rewrite replaces it."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 # Stands on a line of its own in Output.text wherever something was cut out.
 CUT = "\x00"
@@ -13,58 +14,50 @@ MODEL_KINDS = frozenset({"reasoning", "message", "tool_call"})
 Purpose = Literal["search", "run", "plan", "delegate", "instructions", "ask"]
 
 
-@dataclass(slots=True, frozen=True)
-class Shell:
+class Shell(Struct, frozen=True):
     command: str
     cwd: str = ""
 
 
-@dataclass(slots=True, frozen=True)
-class Script:
+class Script(Struct, frozen=True):
     """JavaScript that calls other tools."""
 
     source: str
     cwd: str = ""
 
 
-@dataclass(slots=True, frozen=True)
-class Poll:
+class Poll(Struct, frozen=True):
     """A request for more output from a command that is still running."""
 
     handle: str
 
 
-@dataclass(slots=True, frozen=True)
-class ReadFile:
+class ReadFile(Struct, frozen=True):
     path: str
     start: int = 1
     limit: int | None = None
 
 
-@dataclass(slots=True, frozen=True)
-class Replace:
+class Replace(Struct, frozen=True):
     path: str
     old: str
     new: str
     everywhere: bool = False
 
 
-@dataclass(slots=True, frozen=True)
-class WriteFile:
+class WriteFile(Struct, frozen=True):
     """`content` is None when the log shows that the file changed, but not how."""
 
     path: str
     content: str | None
 
 
-@dataclass(slots=True, frozen=True)
-class Patch:
+class Patch(Struct, frozen=True):
     text: str
     cwd: str = ""
 
 
-@dataclass(slots=True, frozen=True)
-class Other:
+class Other(Struct, frozen=True):
     """A tool that touches no file, and what its output is for."""
 
     purpose: Purpose
@@ -73,8 +66,7 @@ class Other:
 Intent = Shell | Script | Poll | ReadFile | Replace | WriteFile | Patch | Other
 
 
-@dataclass(slots=True)
-class Output:
+class Output(Struct):
     """What one command printed or one read returned, without the tool's wrapping."""
 
     text: str = ""
@@ -87,8 +79,7 @@ class Output:
     missing: bool = False  # the model got an output, but the log does not hold it
 
 
-@dataclass(slots=True, eq=False)
-class Block:
+class Block(Struct, eq=False):
     """A piece of the window. The listener may `release` it once it has seen it."""
 
     kind: str
@@ -114,8 +105,7 @@ class Block:
         self.text, self.intents, self.outputs = "", (), ()
 
 
-@dataclass(slots=True)
-class Usage:
+class Usage(Struct):
     input: int  # the whole prompt, cache included
     cached: int | None = 0
     output: int = 0
@@ -125,8 +115,7 @@ class Usage:
     confirmed: bool = True  # False when `output` may be a placeholder
 
 
-@dataclass(slots=True, eq=False)
-class Request:
+class Request(Struct, eq=False):
     """A call to the model. Blocks of MODEL_KINDS that follow are its answer. A reader may fill it in later."""
 
     model: str | None = None
@@ -143,8 +132,7 @@ class Request:
 Loss = Literal["summary", "cleared", "rewind"]
 
 
-@dataclass(slots=True)
-class Rewrite:
+class Rewrite(Struct):
     """The window is now exactly `blocks`. `loss` is None for routine changes that lose nothing."""
 
     blocks: list[Block]

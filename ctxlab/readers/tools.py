@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from functools import lru_cache
 from typing import Any
 
 from ctxlab.readers.content import call_text, mcp_server
@@ -26,12 +27,16 @@ _PATH_KEYS = ("file_path", "path", "targetFile", "target_file", "relativeWorkspa
 _HANDLE_KEYS = ("session_id", "sessionId", "cell_id", "bash_id", "task_id")
 
 
+@lru_cache(maxsize=1024)
 def plain_name(tool: str) -> str:
     return re.sub(r"_v\d+$", "", tool).lower().replace("_", "")
 
 
 def _first(arguments: dict[str, Any], *keys: str) -> Any:
-    return next((arguments[key] for key in keys if arguments.get(key) is not None), None)
+    for key in keys:
+        if (value := arguments.get(key)) is not None:
+            return value
+    return None
 
 
 def _edits(path: str, arguments: dict[str, Any]) -> tuple[Intent, ...]:

@@ -10,6 +10,7 @@ import msgspec
 LARGEST_COUNT = 10**11
 LATEST_TIME = 10**10
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_EPOCH = re.compile(r"(?=.{9})[0-9]*\.?[0-9]*")
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)")
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f"}
 _decode = msgspec.json.Decoder().decode
@@ -28,7 +29,7 @@ def sequence(value: Any) -> list[Any]:
 
 
 def mappings(value: Any) -> list[dict[str, Any]]:
-    return [entry for entry in sequence(value) if isinstance(entry, dict)]
+    return [entry for entry in value if isinstance(entry, dict)] if isinstance(value, list) else []
 
 
 def integer(value: Any) -> int | None:
@@ -38,12 +39,14 @@ def integer(value: Any) -> int | None:
 
 
 def count(value: Any) -> int:
-    return max(integer(value) or 0, 0)
+    if type(value) is int and 0 <= value < LARGEST_COUNT:
+        return value
+    return 0 if value is None else max(integer(value) or 0, 0)
 
 
 def seconds(value: Any) -> float | None:
     """Epoch seconds from ISO text, epoch seconds or epoch milliseconds."""
-    if isinstance(value, str) and len(value) > 8 and value.isascii() and value.replace(".", "", 1).isdigit():
+    if isinstance(value, str) and value[-1:] != "Z" and _EPOCH.fullmatch(value):
         value = float(value)
     if isinstance(value, str):
         try:
@@ -60,7 +63,7 @@ def seconds(value: Any) -> float | None:
 
 def well_formed(text: str) -> str:
     """Text with any half of a surrogate pair replaced, since neither UTF-8 nor Arrow can hold one."""
-    if not _SURROGATE.search(text):
+    if text.isascii() or not _SURROGATE.search(text):
         return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 

@@ -28,7 +28,7 @@ def pytest_configure(config):
     for name in AGENT_FOLDERS:
         os.environ.pop(name, None)
     os.environ.update(HOME=scratch.name, USERPROFILE=scratch.name, CTXLAB_CACHE=f"{scratch.name}/cache")
-    sys.modules.setdefault("rfc3987_syntax", None)  # see ctxlab.report.kernel
+    sys.modules.setdefault("rfc3987_syntax", None)  # see ctxlab.report
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@ from typing import Any
 
 from ctxlab import commands
 from ctxlab.errors import TranscriptError
+from ctxlab.report import FORMAT_CHECKERS
 
 SESSION = "a transcript's path, a session's id or a prefix of it, or `latest`"
 MANY = f"{SESSION}; or a folder or a glob"
@@ -114,7 +115,9 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]  # see ctxlab.report.kernel
+    for name in FORMAT_CHECKERS:
+        sys.modules.setdefault(name, None)  # type: ignore[arg-type]
+    os.environ.setdefault("NBFORMAT_VALIDATOR", "jsonschema")  # the other takes longer to compile than to run
     # Imports make many objects that live to the end. Scanning them, then and at exit, takes a fifth of a short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

@@ -13,6 +13,7 @@ import pytest
 import ctxlab
 from ctxlab.cli import main
 from ctxlab.locations import ROOT, SAMPLE
+from ctxlab.report import opening
 from ctxlab.report.page import vega_bundle
 from tests import stores
 from tests.scripts import CASES, RECORDINGS, Claude, Codex
@@ -140,6 +141,17 @@ def test_a_batch_has_an_index_and_survives_a_bad_file(tmp_path, capsys):
     links = re.findall(r'href="\./([^"]+)"', index)
     assert len(links) == 2 and all((tmp_path / "out" / link).exists() for link in links)
     assert "bad.jsonl" in index and "<b>Hi" not in index and "bad.jsonl" in capsys.readouterr().err
+
+
+def test_a_report_shows_one_state_of_a_growing_transcript(tmp_path, monkeypatch):
+    monkeypatch.setattr(opening, "_held", None)
+    script = Codex().prompt("Begin").run("ls")
+    path = script.save(tmp_path)
+    opening.hold_sessions()
+    assert opening.open_session(path).turns.height == 1
+    assert script.prompt("Go on").run("ls").save(tmp_path) == path
+    assert (opening.open_session(path).turns.height, ctxlab.load(path).turns.height) == (1, 2)
+    assert opening.open_session(path, redact=True).turns["prompt"][0] != "Begin"
 
 
 def test_the_history_page(tmp_path):

@@ -9,7 +9,10 @@ from tree_sitter import Language, Node, Parser
 from ctxlab.actions.bash import MAX_PIPELINES, source
 from ctxlab.actions.steps import UNKNOWN, Command, Pipeline
 
-CMDLET = re.compile(r"\b(Get-Content|Select-Object|Select-String|Get-ChildItem|Set-Location|Set-Content)\b", re.I)
+# It starts at the hyphen, since a search is far faster for a pattern that begins with a fixed character.
+CMDLET = re.compile(
+    r"-(?i:(?<=\bGet-)(Content|ChildItem)|(?<=\bSelect-)(Object|String)|(?<=\bSet-)(Location|Content))\b"
+)
 RENAMED = {
     "select-string": "grep",
     "sls": "grep",

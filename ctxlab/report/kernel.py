@@ -14,12 +14,14 @@ from jupyter_client.asynchronous.client import AsyncKernelClient
 from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
 from jupyter_client.manager import KernelManager
 
-# JupyterLab installs rfc3987_syntax, which jsonschema then spends seconds loading for a check that we never use.
+from ctxlab.report import FORMAT_CHECKERS
+
 # No debugger attaches, and the page shows no printed text, so the kernel need not wait for any after each cell.
-LAUNCH = """import gc, sys
-sys.modules['rfc3987_syntax'] = sys.modules['debugpy'] = None
+LAUNCH = f"""import gc, sys
+sys.modules.update(dict.fromkeys({(*FORMAT_CHECKERS, "debugpy")}))
 gc.disable()
-import ctxlab.notebook
+import ctxlab.notebook, ctxlab.analysis.findings, ctxlab.charts.figures, ctxlab.charts.windows, ctxlab.report.explorer
+ctxlab.report.opening.hold_sessions()
 from ipykernel.kernelapp import launch_new_instance
 gc.freeze()
 gc.set_threshold(100_000)

@@ -3,7 +3,7 @@
 import ast
 import json
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -83,25 +83,21 @@ def _cells(path: Path, parameters: dict[str, Any]) -> list[dict[str, Any]]:
     return cells
 
 
-def execute(paths: list[Path], parameters: dict[str, Any], kernel: Any, meanwhile: Callable[[], object]) -> Any:
-    """Run the notebooks as one. `meanwhile` is called once the kernel is at work, and we only wait."""
+def joined(paths: list[Path], parameters: dict[str, Any]) -> Any:
+    """The notebooks as one, each with its parameters."""
     import nbformat
 
-    pending = [meanwhile]
-
-    def started(**_: object) -> None:
-        if pending:
-            pending.pop()()
-
     cells = [cell for path in paths for cell in _cells(path, parameters)]
-    notebook = nbformat.from_dict({"nbformat": 4, "nbformat_minor": 4, "metadata": {"papermill": {}}, "cells": cells})
-    # The engine itself: papermill.execute_notebook would also check, copy and write out the whole notebook.
-    executed = _papermill().engines.NBClientEngine.execute_notebook(
-        notebook, "python3", progress_bar=False, km=kernel, on_cell_executed=started, iopub_timeout=OUTPUT_SECONDS
-    )
+    return nbformat.from_dict({"nbformat": 4, "nbformat_minor": 4, "metadata": {"papermill": {}}, "cells": cells})
+
+
+def execute(notebook: Any, kernel: Any, subject: str) -> list[Any]:
+    """The cells with their outputs. papermill.execute_notebook would also check, copy and write out all of them."""
+    engine = _papermill().engines.NBClientEngine
+    executed = engine.execute_notebook(notebook, "python3", progress_bar=False, km=kernel, iopub_timeout=OUTPUT_SECONDS)
     for output in (output for cell in executed.cells for output in cell.get("outputs", ())):
         if output.output_type == "error":
             cause = output.evalue.partition("\n")[0]
-            failed = f"{parameters.get('session', 'the history')}: a notebook failed: {cause}"
+            failed = f"{subject}: a notebook failed: {cause}"
             raise TranscriptError(cause if output.ename == "TranscriptError" else failed)
-    return executed
+    return list(executed.cells)

@@ -10,6 +10,14 @@ from ctxlab.prices import Prices
 from ctxlab.redaction import redacted
 from ctxlab.session import Session
 
+_held: dict[str, Session] | None = None
+
+
+def hold_sessions() -> None:
+    """From now on, open a session only once, so that a report's parts agree even if its transcript is growing."""
+    global _held
+    _held = {}
+
 
 def open_session(
     session: PathLike | None = None,
@@ -21,8 +29,15 @@ def open_session(
     redact: bool = False,
 ) -> Session:
     """With no session, the sample."""
+    asked = repr((session, session_id, repo, supporting, unrelated, prices, redact))
+    if _held is not None and asked in _held:
+        return _held[asked]
     s = load(session or SAMPLE, session_id, repo, supporting, unrelated, prices=prices)
-    return redacted(s) if redact else s
+    s = redacted(s) if redact else s
+    if _held is not None:
+        _held.clear()
+        _held[asked] = s
+    return s
 
 
 def open_history(

@@ -54,13 +54,13 @@ def _template() -> Any:
     return environment.from_string(asset("page.html.j2"))
 
 
-def render(notebook: Any, title: str) -> str:
+def render(cells: list[Any], title: str) -> str:
     """The page's policy lets only our own scripts run, by their hashes, and allows no request."""
     scripts = [vega_bundle(), asset("charts.js")]
     hashes = (base64.b64encode(_sha256(script)).decode() for script in [*scripts, asset("explorer.js")])
     allowed = " ".join(f"'sha256-{digest}'" for digest in hashes)
     page: str = _template().render(
-        nb=notebook, title=title, style=asset("page.css"), scripts=scripts, allowed=allowed, chart_type=VEGA_LITE
+        cells=cells, title=title, style=asset("page.css"), scripts=scripts, allowed=allowed, chart_type=VEGA_LITE
     )
     return page
 

@@ -45,9 +45,11 @@ def _write(paths: list[Path], parameters: dict[str, Any], kernel: Any, title: st
     from ctxlab.cache import write_private
     from ctxlab.report import page
 
+    notebook = notebooks.joined(paths, parameters)
     with ThreadPoolExecutor(1) as background:
-        executed = notebooks.execute(paths, parameters, kernel, lambda: background.submit(page.prepare))
-    write_private(target, page.render(executed, title).encode())
+        background.submit(page.prepare)
+        cells = notebooks.execute(notebook, kernel, parameters.get("session", "the history"))
+    write_private(target, page.render(cells, title).encode())
 
 
 def _report(

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable
+from functools import cached_property, lru_cache
 
 import polars as pl
 
@@ -21,6 +22,10 @@ class Replayer:
         self.recording = Recording(session, limit)
         self.misses = logged_misses(self.recording)
 
+    @cached_property
+    def built_in(self) -> pl.DataFrame:
+        return self.calls(built_in())
+
     def outcomes(self, policy: Policy) -> list[Outcome]:
         if isinstance(policy, Hindsight):
             return list(hindsight(self.recording, self.misses))
@@ -34,6 +39,12 @@ class Replayer:
             name = f"{name} ({names.count(name)})" if names.count(name) > 1 else name
             rows += [(name, *outcome) for outcome in self.outcomes(policy)]
         return pl.DataFrame(rows, schema=SERIES, orient="row")
+
+
+@lru_cache(maxsize=1)
+def shared_replayer(session: Session, limit: int | None) -> Replayer:
+    """For the notebooks, which a report runs on one Session."""
+    return Replayer(session, limit)
 
 
 def totals(series: pl.DataFrame) -> pl.DataFrame:

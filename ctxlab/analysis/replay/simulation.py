@@ -55,8 +55,10 @@ class Simulation:
             entry = self.entries[arrival.item] = window._arrive(arrival)
             if original is not None:
                 window.shorten(entry, original.tokens)
-        gone = [self.entries.pop(item) for item in step.leaving]
-        for entry in gone + [entry for entry in (window.entries if step.after_summary else ()) if entry.item is None]:
+        gone = list(map(self.entries.pop, step.leaving))
+        if step.after_summary:
+            gone += [entry for entry in window.entries if entry.item is None]
+        for entry in gone:
             if entry._present:
                 window._remove(entry)
         for holding in step.expiring:
@@ -88,6 +90,10 @@ class Simulation:
             prefix = min(prefix, round(step.cached * tokens / step.input))
         return max(prefix, overhead)
 
+    def _summaries(self, step: Step, prefix: int) -> list[tuple[int, int, int]]:
+        """Input, cached input and output of the calls that wrote the policy's summaries."""
+        return [(n, self._cached(step, min(prefix, n), n) * reuses, out) for n, out, reuses in self.window._summaries]
+
     def _lost(self, step: Step) -> int:
         """An edit needs its file's lines, and the supporting files'. Those that the policy let go are read again."""
         window, roles = self.window, self.recording.roles[step.episode]
@@ -109,7 +115,7 @@ class Simulation:
             policy(window)
             size = window.tokens if step.items else step.input
             cached = 0 if window._restarted else self._cached(step, self._prefix(), size)
-            bills = [(n, self._cached(step, min(before, n), n) * reuses, out) for n, out, reuses in window._summaries]
+            bills = self._summaries(step, before) if window._summaries else []
             lost = self._lost(step) if step.edits and step.signal is not None else 0
             if lost:  # asking for the lines takes a call of its own
                 bills.append((size, cached, READ_CALL_TOKENS))
@@ -117,11 +123,13 @@ class Simulation:
             bills.append((size, cached, step.output))
             signal = step.signal
             if signal is not None:
-                missing = sum([window._missing_tokens[path] for path in self.recording.roles[step.episode]])
-                signal = max(signal - round(missing * window._shrink), 0)
-            cost = sum([price(step, *bill) for bill in bills]) if step.tiers else None
-            totals = sum([bill[0] for bill in bills]), sum([bill[1] for bill in bills])
-            yield Outcome(step.call, size, *totals, cost, signal, lost, len(window._summaries))
+                missing = sum(map(window._missing_tokens.__getitem__, self.recording.roles[step.episode]))
+                signal = max(signal - round(missing * window._shrink), 0) if missing else signal
+            sent, hit, cost = 0, 0, 0.0
+            for tokens, read, output in bills:
+                sent, hit, cost = sent + tokens, hit + read, cost + price(step, tokens, read, output)
+            summaries = len(window._summaries)
+            yield Outcome(step.call, size, sent, hit, cost if step.tiers else None, signal, lost, summaries)
             self.previous, self.model = size, step.model
             window._changed_at, window._restarted, window._summaries = math.inf, False, []
 

@@ -42,9 +42,8 @@ class Window:
         self.new_turn = False  # this call is its turn's first
         self.committed = False  # the last call's result showed a commit
         self.idle_seconds = 0.0
-        self._items = self._fixed = self._recorded = (
-            0  # tokens: of all entries, of fixed ones, of recorded movable ones
-        )
+        # The tokens of all entries, of the fixed ones, and of the recorded movable ones.
+        self._items = self._fixed = self._recorded = 0
         self._shrink, self._unattributed = 1.0, 0.0  # how the recorded items stand to the recorded input
         self._changed_at = math.inf  # the first position at which the cached prefix no longer holds
         self._restarted = False
@@ -154,7 +153,8 @@ class Window:
         self._count(entry, entry.tokens)
         if entry.tool_call_id:
             self._pairs[entry.tool_call_id].append(entry)
-        self._hold(entry._holdings)
+        if entry._holdings:
+            self._hold(entry._holdings)
 
     def _remove(self, entry: Entry) -> None:
         del self.entries[self.entries.index(entry, bisect_left(self.entries, entry._position, key=_position))]

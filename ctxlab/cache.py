@@ -24,6 +24,7 @@ import polars as pl
 from ctxlab.actions.repository import git_folder
 from ctxlab.locations import PACKAGE, cache_folder
 from ctxlab.options import Options
+from ctxlab.readers.files import file_state
 from ctxlab.readers.formats import Source
 from ctxlab.readers.registry import files_of
 from ctxlab.schema import CHUNK_ROWS, TABLES, Tables
@@ -36,24 +37,16 @@ def _digest(*things: object) -> str:
     return hashlib.sha256(repr(things).encode(errors="replace")).hexdigest()[:32]
 
 
-def _state(path: Path) -> tuple[int, ...] | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
-
-
 @cache
 def _code() -> str:
-    libraries = [_state(Path(spec.origin)) for name in LIBRARIES if (spec := find_spec(name)) and spec.origin]
+    libraries = [file_state(Path(spec.origin)) for name in LIBRARIES if (spec := find_spec(name)) and spec.origin]
     return _digest([zlib.crc32(path.read_bytes()) for path in sorted(PACKAGE.rglob("*.py"))], libraries)
 
 
 def _repository_state(folder: str | None) -> str:
     """Changes when the repository appears, fetches or moves its HEAD."""
     git = git_folder(folder or "")
-    return _digest(git and [_state(git / name) for name in ("HEAD", "logs/HEAD", "FETCH_HEAD", "packed-refs")])
+    return _digest(git and [file_state(git / name) for name in ("HEAD", "logs/HEAD", "FETCH_HEAD", "packed-refs")])
 
 
 def write_private(path: Path, data: bytes) -> None:
@@ -157,6 +150,6 @@ class Slot:
 
 def slot_for(source: Source, options: Options, files: list[Path] | None = None) -> Slot:
     chosen = options.repo, options.supporting, options.unrelated, options.prices, options.session_id
-    repository = options.repo and (_state(options.repo), _repository_state(str(options.repo)))
-    key = _digest([(path, _state(path)) for path in files or files_of(source)], repository, _code())
+    repository = options.repo and (file_state(options.repo), _repository_state(str(options.repo)))
+    key = _digest([(path, file_state(path)) for path in files or files_of(source)], repository, _code())
     return Slot(cache_folder() / "sessions" / _digest(source, chosen, sorted(options.counted_elsewhere)), key)

@@ -1,6 +1,8 @@
 """What is particular to each format."""
 
 import base64
+import gzip
+import json
 import shutil
 import sqlite3
 import struct
@@ -120,6 +122,19 @@ def test_a_hermes_export_says_what_it_lacks():
     s = ctxlab.load(RECORDINGS["hermes"].with_name("export.jsonl"))
     assert s.calls.height == s.summary()["estimated_calls"] == 38
     assert "totals cover 60 calls" in s.problems["message"][0]
+
+
+@pytest.mark.parametrize("pack, first", [(bytes, b"\xef\xbb\xbf\n"), (gzip.compress, b"\n"), (bytes, b"{broken\n")])
+def test_a_hermes_export_holds_many_sessions(tmp_path, pack, first):
+    whole = json.loads(RECORDINGS["hermes"].with_name("export.jsonl").read_bytes())
+    path = tmp_path / "export.jsonl"
+    for sizes in ((4, 8, 12), (12, 4, 8)):
+        sessions = [whole | {"id": f"s{size}", "messages": whole["messages"][:size]} for size in sizes]
+        path.write_bytes(pack(first + "\r\n".join(map(json.dumps, sessions)).encode()))
+        for line, session in enumerate(sessions, 2):
+            s = ctxlab.load(path, session["id"])
+            assert s.calls["line"].to_list() == [line] * sum(row["role"] == "assistant" for row in session["messages"])
+            assert (1 in s.problems["line"]) == (b"broken" in first)
 
 
 @pytest.mark.parametrize("make", [stores.cli_store, stores.editor_store])

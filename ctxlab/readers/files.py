@@ -86,6 +86,15 @@ def _as_utf8(stream: IO[bytes], encoding: str) -> Iterator[bytes]:
             yield text.encode()
 
 
+def file_state(path: Path) -> tuple[int, ...] | None:
+    """Changes whenever the file does."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+
+
 def reason(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return error.strerror.lower()

@@ -1,4 +1,4 @@
-"""Hermes Agent: state.db, its export, and the older JSON snapshots."""
+"""Hermes Agent's messages, and state.db, which holds them."""
 
 import os
 import re
@@ -13,7 +13,6 @@ from ctxlab.readers.events import Block, Output, Request, Usage
 from ctxlab.readers.formats import Format, Source, folder_from
 from ctxlab.readers.log import MAIN, Log, Record, Thread, stub
 from ctxlab.readers.outputs import command_output, numbered_output
-from ctxlab.readers.records import read_records
 from ctxlab.readers.tools import call_block
 from ctxlab.readers.values import compact, count, embedded, integer, mapping, mappings, seconds, string
 
@@ -145,7 +144,7 @@ class Conversation:
         return [self.thread.add(block) for block in blocks]
 
 
-def _start(session: Record, log: Log, name: str) -> Conversation:
+def start_conversation(session: Record, log: Log, name: str) -> Conversation:
     thread = log.thread(name)
     thread.cwd = string(session.get("cwd") or session.get("git_repo_root"))
     log.time = seconds(session.get("started_at") or session.get("session_start"))
@@ -158,7 +157,7 @@ def _start(session: Record, log: Log, name: str) -> Conversation:
     return Conversation(log, thread, string(session.get("model")) or None)
 
 
-def _set_totals(conversation: Conversation, sessions: list[Record]) -> None:
+def set_totals(conversation: Conversation, sessions: list[Record]) -> None:
     billed, found = sum(count(session.get("api_call_count")) for session in sessions), len(conversation.requests)
     if billed in (0, found):
         conversation.thread.totals = _totals(sessions)
@@ -184,14 +183,14 @@ def _read_thread(database: sqlite3.Connection, first: Record, log: Log, name: st
         if children and session.get("end_reason") == "compression":
             sessions.append(children.pop())
         subagents += children
-    conversation = _start(first, log, name)
+    conversation = start_conversation(first, log, name)
     log.feed(_messages(database, sessions), conversation.handle)
     conversation.finish()
     requests = conversation.requests
     logged = hermes_usage.logged_calls(log.file, [str(session["id"]) for session in sessions])
     for n, call in hermes_usage.match_calls([request.time or 0 for request in requests], logged).items():
         requests[n].model, requests[n].usage = call.model, call.usage
-    _set_totals(conversation, sessions)
+    set_totals(conversation, sessions)
     for session in sessions:
         _side_tasks(database, session, log, name)
     for child in subagents:
@@ -224,30 +223,6 @@ def read_store(source: Source, log: Log) -> None:
             _read_thread(database, session, log, MAIN)
 
 
-def _session_id(record: Record) -> str:
-    return string(record.get("id") or record.get("session_id"))
-
-
-def is_export(record: Record) -> bool:
-    return isinstance(record.get("messages"), list) and "system_prompt" in record and bool(_session_id(record))
-
-
-def exported_sessions(path: Path) -> list[str]:
-    records = read_records(path, Log(path, lambda *_: None))
-    return list(dict.fromkeys(_session_id(record) for _, record in records if is_export(record)))
-
-
-def read_export(source: Source, log: Log) -> None:
-    log.id = source.session
-    for line, session in read_records(source.path, log):
-        if is_export(session) and _session_id(session) == source.session:
-            conversation = _start(session, log, MAIN)
-            log.feed([(line, row) for row in mappings(session["messages"])], conversation.handle)
-            conversation.finish()
-            _set_totals(conversation, [session])
-            return
-
-
 def usual_files() -> Iterator[Path]:
     homes = [folder_from("HERMES_HOME", Path.home() / ".hermes")]
     if "HERMES_HOME" not in os.environ and (local := os.environ.get("LOCALAPPDATA")):
@@ -264,13 +239,5 @@ STORE = Format(
     sessions=stored_sessions,
     companions=lambda source: hermes_usage.log_files(source.path),
     usual_files=usual_files,
-    shared_id=lambda source: source.session,
-)
-EXPORT = Format(
-    "hermes-export",
-    "hermes",
-    read_export,
-    record=is_export,
-    sessions=exported_sessions,
     shared_id=lambda source: source.session,
 )

@@ -2,16 +2,20 @@
 
 import re
 from bisect import bisect_left
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from ctxlab.readers.events import Usage
+from ctxlab.readers.files import file_state
 from ctxlab.readers.values import seconds
 
 CALL = re.compile(
     r"(?P<time>[\d-]+ [\d:]+)[,.](?P<ms>\d{3}) .*API call #\d+: model=(?P<model>\S+).*? in=(?P<input>\d{1,10})"
     r" out=(?P<output>\d{1,10})(?:.* cache=(?P<cached>\d{1,10}))?"
 )
+TAG = re.compile(r"\[([^][]+)\]")
 QUARTER_HOUR = 900
 TOLERANCE_SECONDS = 1.0
 
@@ -27,15 +31,23 @@ def log_files(database: Path) -> list[Path]:
     return sorted((database.parent / "logs").glob("agent.log*"), reverse=True)
 
 
+@lru_cache(maxsize=16)
+def _call_lines(path: Path, _state: object) -> dict[str, dict[int, str]]:
+    """By session and line number. All sessions share the log, so a history reads it once."""
+    found: dict[str, dict[int, str]] = {}
+    with suppress(OSError), path.open(encoding="utf-8", errors="replace") as lines:
+        for number, line in enumerate(lines):
+            for session in TAG.findall(line) if "API call #" in line else ():
+                found.setdefault(session, {})[number] = line
+    return found
+
+
 def logged_calls(database: Path, sessions: list[str]) -> list[LoggedCall]:
-    calls, tags = [], [f"[{session}]" for session in sessions]
+    calls = []
     for path in log_files(database):
-        try:
-            lines = path.read_text(encoding="utf-8", errors="replace").splitlines()
-        except OSError:
-            continue
-        for line in lines:
-            if "API call #" in line and any(tag in line for tag in tags) and (call := CALL.match(line)):
+        logged = _call_lines(path, file_state(path))
+        for _, line in sorted({pair for session in sessions for pair in logged.get(session, {}).items()}):
+            if call := CALL.match(line):
                 usage = Usage(int(call["input"]), int(call["cached"] or 0), int(call["output"]))
                 if usage.input and (time := seconds(f"{call['time']}.{call['ms']}")):
                     calls.append(LoggedCall(time, call["model"], usage))

@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 
 from ctxlab.errors import TranscriptError
-from ctxlab.readers import claude, codex, cursor_cli, cursor_editor, cursor_transcripts, hermes, openclaw
+from ctxlab.readers import claude, codex, cursor_cli, cursor_editor, cursor_transcripts, hermes, hermes_export, openclaw
 from ctxlab.readers.databases import MAGIC, beside, open_database, table_names
 from ctxlab.readers.files import DAMAGE, open_bytes, reason
 from ctxlab.readers.formats import Format, Source
@@ -22,7 +22,7 @@ FORMATS = {
         openclaw.STORE,
         openclaw.LINES,
         hermes.STORE,
-        hermes.EXPORT,
+        hermes_export.FORMAT,
         cursor_cli.FORMAT,
         cursor_editor.FORMAT,
         cursor_transcripts.LINES,

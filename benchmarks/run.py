@@ -54,6 +54,7 @@ def history(args: argparse.Namespace, home: Path) -> Iterator[str]:
     totals = json.loads(run(HISTORY, home).output)["totals"]
     yield f"{size / 1e6:.0f} MB, {totals['sessions']} sessions, {totals['input_tokens'] / 1e9:.2f}B input tokens"
     timers = {"cold": lambda: timed(HISTORY, home, cold=True), "warm": lambda: timed(HISTORY, home)}
+    timers["reading"] = lambda: timed([sys.executable, str(Path(__file__).with_name("reading.py"))], home)
     if ccusage := peer("ccusage"):
         command = [ccusage, "daily", "--json", "--offline"]
         seen = json.loads(run(command, home).output)["totals"]["totalTokens"]
@@ -61,7 +62,7 @@ def history(args: argparse.Namespace, home: Path) -> Iterator[str]:
         timers["ccusage"] = lambda: timed(command, home)
     times = in_turns(args.repeats, **timers)
     yield f"{medians(times)}; peak {peak:.0f} MB over all processes"
-    for name in ("cold", "warm") if ccusage else ():
+    for name in ("cold", "warm", "reading") if ccusage else ():
         yield f"{name} ÷ ccusage {ratio(times[name], times['ccusage'])}"
 
 

@@ -1,0 +1,28 @@
+"""The least that a cold history must do: read the usual places and count each text, with no labels and no tables."""
+
+from loky import ProcessPoolExecutor
+
+from ctxlab.readers import registry
+from ctxlab.readers.events import Block, Event
+from ctxlab.readers.formats import Source
+from ctxlab.readers.log import Log, Thread
+from ctxlab.tokens import count_tokens
+
+
+def tokens_in(source: Source) -> int:
+    counts = []
+
+    def listen(_: Thread, event: Event) -> None:
+        if isinstance(event, Block):
+            counts.append(count_tokens(event.text))
+            event.release()
+
+    registry.read(source, Log(source.path, listen))
+    return sum(counts)
+
+
+if __name__ == "__main__":
+    from ctxlab.discovery import find_sources
+
+    with ProcessPoolExecutor() as pool:
+        print(sum(pool.map(tokens_in, find_sources((), print))))

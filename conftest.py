@@ -6,6 +6,8 @@ import tempfile
 
 import pytest
 
+from ctxlab.report import FORMAT_CHECKERS
+
 AGENT_FOLDERS = (
     "CLAUDE_CONFIG_DIR",
     "CODEX_HOME",
@@ -28,7 +30,8 @@ def pytest_configure(config):
     for name in AGENT_FOLDERS:
         os.environ.pop(name, None)
     os.environ.update(HOME=scratch.name, USERPROFILE=scratch.name, CTXLAB_CACHE=f"{scratch.name}/cache")
-    sys.modules.setdefault("rfc3987_syntax", None)  # see ctxlab.report
+    for name in FORMAT_CHECKERS:
+        sys.modules.setdefault(name, None)
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""The least that a cold history must do: read the usual places and count each text, with no labels and no tables."""
+"""The first part of a cold history: our readers and the token counter, with no labels and no tables."""
 
 from loky import ProcessPoolExecutor
 

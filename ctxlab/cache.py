@@ -99,8 +99,7 @@ def unpack(data: bytes, *names: str) -> Tables:
 
 
 def facts_of(data: bytes) -> dict[str, Any]:
-    """The footer holds the metadata as it was written, and to parse all of a footer takes ten times as long."""
-    facts: dict[str, Any] = json.JSONDecoder().raw_decode(data[data.rindex(b'{"session": {') :].decode("latin-1"))[0]
+    facts: dict[str, Any] = json.loads(pl.read_parquet_metadata(io.BytesIO(data))["ctxlab"])
     return facts
 
 
@@ -121,11 +120,7 @@ class Slot:
     key: str
 
     def find(self) -> tuple[Path, bytes, dict[str, Any]] | None:
-        try:
-            paths = [path for path in self.folder.iterdir() if path.name.startswith(self.key)]
-        except OSError:
-            return None
-        for path in paths:
+        for path in self.folder.glob(f"{self.key}-*.parquet"):
             if (data := intact(path)) is not None:
                 facts = facts_of(data)
                 if not facts["repository"] or facts["repository"] == _repository_state(facts["session"]["project"]):

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterable
-from functools import cache, cached_property
+from functools import cached_property
 
 from ctxlab.context.lines import File, text_of
 from ctxlab.context.model import Part, Role
@@ -39,26 +39,33 @@ def _distinctive(name: str) -> bool:
     return "_" in name.strip("_") or name[1:] != name[1:].lower() or len(name) >= 10
 
 
-def _head(part: Part) -> str:
-    return f"\n{text_of(part.lines)}"[:HEAD_LENGTH] if (part.start or 1) <= HEAD_LINES else ""
+class Names:
+    """What one part's lines define and import."""
 
+    def __init__(self, part: Part) -> None:
+        text = "\n" + text_of(part.lines)
+        self.defined = set(map("".join, _DEFINITION.findall(text)))
+        self.head = text[:HEAD_LENGTH] if (part.start or 1) <= HEAD_LINES else ""
 
-def _imported(head: str) -> set[str]:
-    modules = map("".join, _IMPORT.findall(head))
-    return {word for module in modules for word in re.findall(r"[\w-]+", module)[-2:]}
+    @cached_property
+    def imported(self) -> set[str]:
+        modules = map("".join, _IMPORT.findall(self.head))
+        return {word for module in modules for word in re.findall(r"[\w-]+", module)[-2:]}
+
+    def imports(self, module: str) -> bool:
+        return module in self.head and module in self.imported  # the first test mostly spares the parsing
 
 
 class Index:
-    """The names that each part's lines define, found once however many episodes ask."""
+    """The names in each part's lines, found once however many episodes ask."""
 
     def __init__(self) -> None:
-        self.parts: dict[Part, set[str]] = {}
+        self.parts: dict[Part, Names] = {}
 
-    def defined(self, parts: list[Part]) -> set[str]:
-        for part in parts:
-            if part not in self.parts:
-                self.parts[part] = set(map("".join, _DEFINITION.findall(f"\n{text_of(part.lines)}")))
-        return set().union(*(self.parts[part] for part in parts))
+    def names(self, part: Part) -> Names:
+        if part not in self.parts:
+            self.parts[part] = Names(part)
+        return self.parts[part]
 
     def keep(self, parts: Iterable[Part]) -> None:
         self.parts = {part: self.parts[part] for part in parts if part in self.parts}
@@ -71,9 +78,8 @@ class Case:
         self, index: Index, held: dict[File, list[Part]], direct: list[File], edited: str, asked: str, said: str
     ) -> None:
         self.held, self.direct = held, direct
-        self.defined = {file: index.defined(parts) for file, parts in held.items()}
-        self.heads: dict[File, list[str]] = {}
-        self.imported = cache(_imported)
+        self.names = {file: list(map(index.names, parts)) for file, parts in held.items()}
+        self.defined = {file: set().union(*(one.defined for one in names)) for file, names in self.names.items()}
         self.used = set(_WORD.findall(edited))
         self.edited = edited
         self.own = set().union(*(self.defined[file] for file in direct if file in held))
@@ -85,9 +91,7 @@ class Case:
         return {key for line in self.edited.split("\n") if len(key := line.strip()) >= LONG_LINE}
 
     def _imports(self, file: File, module: str) -> bool:
-        if file not in self.heads:
-            self.heads[file] = list(map(_head, self.held.get(file, ())))
-        return any(module in head and module in self.imported(head) for head in self.heads[file])
+        return any(names.imports(module) for names in self.names.get(file, ()))
 
     def _calls(self, name: str) -> bool:
         """A plain word counts only if called bare or through its module: any object may have a `close`."""

@@ -162,8 +162,7 @@ def _delivery(item: Item, part: Part, tokens: int) -> Delivery:
 def label_items(trace: Trace) -> Labelled:
     out = Labelled()
     for number, item in enumerate(trace.items):
-        sizes = apportion(item.tokens, [part.weight for part in item.parts]) if len(item.parts) > 1 else [item.tokens]
-        for part, tokens in zip(item.parts, sizes, strict=True):
+        for part, tokens in zip(item.parts, apportion(item.tokens, [p.weight for p in item.parts]), strict=True):
             if part.file is None or not part.passages:
                 _label_text(trace, item, part.label, tokens, out)
                 continue

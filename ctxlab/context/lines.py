@@ -6,10 +6,8 @@ their indentation, which some tools alter.
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from difflib import SequenceMatcher
-from itertools import compress, pairwise
-from operator import not_
+from itertools import pairwise
 from sys import intern
 from typing import TYPE_CHECKING
 
@@ -48,9 +46,8 @@ class Line(Struct, eq=False):
         return self.indent + self.key
 
 
-def _new_lines(texts: list[str], keys: list[str]) -> list[Line]:
-    indents = map(intern, map(str.removesuffix, map(str.rstrip, texts), keys))
-    return list(map(Line, indents, [intern(key) if len(key) < COMMON_LENGTH else key for key in keys]))
+def _line(text: str, key: str, written: bool = False) -> Line:
+    return Line(intern(text[: text.find(key)]), intern(key) if len(key) < COMMON_LENGTH else key, written)
 
 
 def text_of(lines: Sequence[Line]) -> str:
@@ -102,11 +99,7 @@ def _locate(keys: list[str | None], old: list[str], after: int) -> int | None:
     anchor = max((n for n, key in enumerate(old) if key in present), key=lambda n: len(old[n]), default=None)
     if anchor is None:
         return None
-    places, at = [], anchor
-    with suppress(ValueError):
-        while True:
-            at = keys.index(old[anchor], at) + 1
-            places.append(at - 1 - anchor)
+    places = [n - anchor for n, key in enumerate(keys) if key == old[anchor] and n >= anchor]
     partial = None
     for at in sorted(places, key=lambda at: at < after)[:MAX_CANDIDATES]:
         there = keys[at : at + len(old)]
@@ -150,9 +143,7 @@ class File(Struct, eq=False):
     shifted: bool = False  # it may have changed in ways that the slots do not show
 
     def _make(self, text: str, written: bool = False) -> Line:
-        key = text.strip()
-        line = Line(intern(text[: text.find(key)]), intern(key) if len(key) < COMMON_LENGTH else key, written)
-        self.lines.append(line)
+        self.lines.append(line := _line(text, text.strip(), written))
         return line
 
     def opening(self, start: int) -> list[str]:
@@ -168,11 +159,8 @@ class File(Struct, eq=False):
         there += [None] * (len(keys) - len(there))
         if start is None or not agrees or ((self.shifted or self.loose) and not all(there)):
             there, start = self._realign(start, keys, there if agrees else None, now)
-        unknown = list(map(not_, there))
-        made = _new_lines(list(compress(texts, unknown)), list(compress(keys, unknown)))
-        self.lines += made
-        supply = iter(made)
-        fresh = [line or next(supply) for line in there] if any(there) else made
+        fresh = [old or _line(text, key) for old, text, key in zip(there, texts, keys, strict=True)]
+        self.lines += [line for line, old in zip(fresh, there, strict=True) if old is None]
         if start is None:
             self._loosen([line if old is None else None for line, old in zip(fresh, there, strict=True)])
         else:

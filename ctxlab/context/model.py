@@ -169,8 +169,7 @@ def apportion(total: int, weights: list[float]) -> list[int]:
     whole, running, given, shares = sum(weights), 0.0, 0, []
     for weight in weights:
         running += weight
-        if (reached := round(total * running / whole)) > total:
-            reached = total
+        reached = min(round(total * running / whole), total)
         shares.append(reached - given)
         given = reached
     return shares

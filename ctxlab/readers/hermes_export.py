@@ -20,11 +20,6 @@ def is_export(record: Record) -> bool:
     return isinstance(record.get("messages"), list) and "system_prompt" in record and bool(_session_id(record))
 
 
-def exported_sessions(path: Path) -> list[str]:
-    records = read_records(path, Log(path, lambda *_: None))
-    return list(dict.fromkeys(_session_id(record) for _, record in records if is_export(record)))
-
-
 @lru_cache(maxsize=4)
 def _places(path: Path, _state: object) -> dict[str, tuple[int, int]]:
     """Each session's line and offset, so that a history need not read an export again for each. Plain files only."""
@@ -36,6 +31,13 @@ def _places(path: Path, _state: object) -> dict[str, tuple[int, int]]:
                 return {}  # then it is read from the start, which reports what is wrong
             places.setdefault(_session_id(record), (number, stream.tell() - len(line)))
     return places
+
+
+def exported_sessions(path: Path) -> list[str]:
+    if places := _places(path, file_state(path)):
+        return list(places)
+    records = read_records(path, Log(path, lambda *_: None))
+    return list(dict.fromkeys(_session_id(record) for _, record in records if is_export(record)))
 
 
 def _exported(source: Source, log: Log) -> Iterable[tuple[int, Record]]:

@@ -1,8 +1,6 @@
 """Take the agents' common wrappings off a tool's output: cut markers, previews, line numbers and footers."""
 
 import re
-from itertools import compress, count
-from operator import ne
 
 from ctxlab.readers.events import CUT, Output
 from ctxlab.readers.values import unescape
@@ -63,10 +61,9 @@ def numbered_output(text: str) -> Output:
     rows = _NUMBERED.findall(command_output(text).text)
     if not rows:
         return Output()
-    numbers, lines = zip(*rows, strict=True)
-    first = int(numbers[0])
-    gaps = map(ne, map(int, numbers), count(first))
-    return Output("\n".join(lines[: next(compress(count(), gaps), None)]) + "\n", start=max(first, 1))
+    first = int(rows[0][0])
+    run = next((n for n, (number, _) in enumerate(rows) if int(number) != first + n), len(rows))
+    return Output("".join(f"{line}\n" for _, line in rows[:run]), start=max(first, 1))
 
 
 def without_footer(text: str) -> tuple[str, bool]:

@@ -10,7 +10,6 @@ import msgspec
 LARGEST_COUNT = 10**11
 LATEST_TIME = 10**10
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_EPOCH = re.compile(r"(?=.{9})[0-9]*\.?[0-9]*")
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)")
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f"}
 _decode = msgspec.json.Decoder().decode
@@ -29,7 +28,7 @@ def sequence(value: Any) -> list[Any]:
 
 
 def mappings(value: Any) -> list[dict[str, Any]]:
-    return [entry for entry in value if isinstance(entry, dict)] if isinstance(value, list) else []
+    return [entry for entry in sequence(value) if isinstance(entry, dict)]
 
 
 def integer(value: Any) -> int | None:
@@ -39,14 +38,12 @@ def integer(value: Any) -> int | None:
 
 
 def count(value: Any) -> int:
-    if type(value) is int and 0 <= value < LARGEST_COUNT:
-        return value
-    return 0 if value is None else max(integer(value) or 0, 0)
+    return max(integer(value) or 0, 0)
 
 
 def seconds(value: Any) -> float | None:
     """Epoch seconds from ISO text, epoch seconds or epoch milliseconds."""
-    if isinstance(value, str) and value[-1:] != "Z" and _EPOCH.fullmatch(value):
+    if isinstance(value, str) and len(value) > 8 and value.isascii() and value.replace(".", "", 1).isdigit():
         value = float(value)
     if isinstance(value, str):
         try:

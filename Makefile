@@ -40,8 +40,8 @@ test: $(READY) ## Run ruff, mypy, pytest and nbval
 notebooks: $(READY) ## Run the notebooks on the samples, and store the outputs that nbval compares
 	"$(BIN)/jupyter-nbconvert" --execute --inplace --ExecutePreprocessor.record_timing=False notebooks/*.ipynb
 
-docs: $(READY) ## Generate docs/tables.md from ctxlab/schema.py
-	"$(BIN)/python" -m ctxlab.dictionary docs/tables.md
+docs: $(READY) ## Generate docs/tables.md from ctxlab/tables/schema.py
+	"$(BIN)/python" -m ctxlab.tables.dictionary docs/tables.md
 
 bench: $(READY) ## Measure speed and memory beside other tools: FOLDER=your/transcripts [PARAMS="--help"]
 	@"$(BIN)/python" -m benchmarks.run $$PARAMS -- "$$FOLDER"

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ctxlab.discovery import find_sources
+from ctxlab.readers.discovery import find_sources
 
 # Numbers are left alone, and so is the time-ordered start of a UUID, by which a Codex fork finds its own turns.
 _UUID = re.compile(rb"(?<=[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-)[0-9a-f]{12}")

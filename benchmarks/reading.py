@@ -2,11 +2,11 @@
 
 from loky import ProcessPoolExecutor
 
+from ctxlab.context.tokens import count_tokens
 from ctxlab.readers import registry
+from ctxlab.readers.agents import Source
 from ctxlab.readers.events import Block, Event
-from ctxlab.readers.formats import Source
 from ctxlab.readers.log import Log, Thread
-from ctxlab.tokens import count_tokens
 
 
 def tokens_in(source: Source) -> int:
@@ -22,7 +22,7 @@ def tokens_in(source: Source) -> int:
 
 
 if __name__ == "__main__":
-    from ctxlab.discovery import find_sources
+    from ctxlab.readers.discovery import find_sources
 
     with ProcessPoolExecutor() as pool:
         print(sum(pool.map(tokens_in, find_sources((), print))))

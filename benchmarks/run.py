@@ -17,8 +17,8 @@ import zstandard
 
 from benchmarks.copies import lengthened, multiply, sessions_in
 from benchmarks.measuring import CTXLAB, in_turns, ratio, run, timed
-from ctxlab.readers.files import MAX_EXPANDED_BYTES
-from ctxlab.readers.records import MAX_LINE_BYTES
+from ctxlab.readers.io.files import MAX_EXPANDED_BYTES
+from ctxlab.readers.io.records import MAX_LINE_BYTES
 
 PEERS = Path(__file__).parents[1] / ".peers"
 HISTORY = [*CTXLAB, "history", "--json"]

@@ -10,11 +10,11 @@ from ctxlab.errors import TranscriptError
 
 if TYPE_CHECKING:
     from ctxlab.analysis.replay.runner import replay, replay_calls
-    from ctxlab.discovery import discover
-    from ctxlab.export import read_export
     from ctxlab.history import History, load_history
     from ctxlab.loading import load
+    from ctxlab.readers.discovery import discover
     from ctxlab.session import Session
+    from ctxlab.tables.export import read_export
 
 __all__ = [
     "History",
@@ -32,10 +32,10 @@ __all__ = [
 _MODULES = {
     "History": "history",
     "Session": "session",
-    "discover": "discovery",
+    "discover": "readers.discovery",
     "load": "loading",
     "load_history": "history",
-    "read_export": "export",
+    "read_export": "tables.export",
     "replay": "analysis.replay.runner",
     "replay_calls": "analysis.replay.runner",
 }

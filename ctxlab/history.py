@@ -11,16 +11,16 @@ from typing import Any
 
 import polars as pl
 
-from ctxlab import cache, workers
-from ctxlab.discovery import PathLike, find_sources
+from ctxlab.context.options import Options
 from ctxlab.errors import EmptySessionError, TranscriptError
-from ctxlab.options import Options
-from ctxlab.prices import Prices, read_overrides
-from ctxlab.readers.formats import Source
+from ctxlab.readers.agents import Source
+from ctxlab.readers.discovery import PathLike, find_sources
+from ctxlab.readers.io.values import well_formed
 from ctxlab.readers.registry import AGENTS, FORMATS
-from ctxlab.readers.values import well_formed
-from ctxlab.schema import TABLES, Tables
 from ctxlab.session import Frames, Session, json_safe
+from ctxlab.store import cache, workers
+from ctxlab.tables.prices import Prices, read_overrides
+from ctxlab.tables.schema import TABLES, Tables
 
 SUMMED = (
     "turns",

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from ctxlab import cache
-from ctxlab.discovery import PathLike, resolve
-from ctxlab.options import Options
-from ctxlab.prices import Prices, read_overrides
-from ctxlab.readers.formats import Source
+from ctxlab.context.options import Options
+from ctxlab.readers.agents import Source
+from ctxlab.readers.discovery import PathLike, resolve
 from ctxlab.session import Session
+from ctxlab.store import cache
+from ctxlab.tables.prices import Prices, read_overrides
 
 
 def _globs(globs: str | Iterable[str] | None) -> tuple[str, ...]:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from ctxlab.analysis import signal, windows
-from ctxlab.readers.formats import Source
-from ctxlab.schema import TABLES, Tables
-from ctxlab.texts import read_texts
+from ctxlab.readers.agents import Source
+from ctxlab.readers.texts import read_texts
+from ctxlab.tables.schema import TABLES, Tables
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -88,6 +88,6 @@ class Session(Frames):
         return f"<Session {row['session_id']!r}: {row['agent']}, {row['turns']} turns, {row['calls']} calls>"
 
     def _repr_html_(self) -> str:
-        from ctxlab.report.prose.overview import card
+        from ctxlab.display.sentences import card
 
         return card(self).html

@@ -8,8 +8,8 @@ from pathlib import Path
 import polars as pl
 
 import ctxlab
+from ctxlab.context.tokens import count_tokens
 from ctxlab.locations import SAMPLES
-from ctxlab.tokens import count_tokens
 
 CASES = Path(__file__).parent / "cases"
 RECORDINGS = {

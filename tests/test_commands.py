@@ -13,10 +13,10 @@ import ctxlab
 from ctxlab.analysis.handoff import handoff
 from ctxlab.analysis.status import status
 from ctxlab.cli import main
-from ctxlab.dictionary import data_dictionary
+from ctxlab.context.tokens import count_tokens
 from ctxlab.locations import ROOT, SAMPLE
-from ctxlab.privacy import mask
-from ctxlab.tokens import count_tokens
+from ctxlab.tables.dictionary import data_dictionary
+from ctxlab.tables.masking import mask
 from tests.scripts import CASES, Codex, filler
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import ctxlab
 from ctxlab.analysis import caching, carrying, losses, savings, usage
-from ctxlab.tokens import count_tokens
+from ctxlab.context.tokens import count_tokens
 from tests.scripts import PRICES, Claude, Codex, assert_adds_up, filler, labels_at, source, text_of
 
 A, B = source("a", 30), source("b", 20)

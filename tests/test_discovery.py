@@ -66,7 +66,7 @@ def test_an_id_a_prefix_or_latest_names_a_session(home, capsys):
 
 
 def test_listing_reads_only_the_opening(tmp_path, monkeypatch):
-    from ctxlab.readers import records
+    from ctxlab.readers.io import records
 
     Codex().prompt().say(times=2000).save(tmp_path)
     parsed, decode = [], records.decode

@@ -15,12 +15,13 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import ctxlab
-from ctxlab import cache, schema, workers
 from ctxlab.analysis import trends
 from ctxlab.cli import main
 from ctxlab.context import build
 from ctxlab.locations import SAMPLES
-from ctxlab.schema import TABLES
+from ctxlab.store import cache, workers
+from ctxlab.tables import schema
+from ctxlab.tables.schema import TABLES
 from tests.scripts import CASES, RECORDINGS, Claude, Codex
 
 

@@ -16,7 +16,7 @@ import zstandard
 
 import ctxlab
 from ctxlab.cli import main
-from ctxlab.readers import files, records
+from ctxlab.readers.io import files, records
 from tests import stores
 from tests.scripts import CASES, RECORDINGS, Claude, Codex, assert_adds_up, write_lines
 

@@ -2,7 +2,7 @@ import json
 import random
 import sys
 
-from ctxlab import tokens
+from ctxlab.context import tokens
 from tests.scripts import RECORDINGS
 
 

@@ -9,7 +9,7 @@ from tree_sitter import Language, Node, Parser
 
 from ctxlab.actions.bash import source
 from ctxlab.actions.steps import UNKNOWN
-from ctxlab.readers.values import unescape
+from ctxlab.readers.io.values import unescape
 
 MAX_VISITS = 20_000  # loops within loops must not run away
 MAX_STRING = 2**24

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from ctxlab.labels import MEANINGS, NEEDED, NOISE, SIGNAL
 from ctxlab.session import Frames
+from ctxlab.tables.labels import MEANINGS, NEEDED, NOISE, SIGNAL
 
 UNJUDGED = "read, not judged"
 ANATOMY = {"reasoning": "reasoning", "message": "messages", "tool_call": "tool calls", "tool_output": "tool outputs"}

@@ -5,10 +5,10 @@ import re
 import polars as pl
 
 from ctxlab import wording as w
-from ctxlab.labels import SIGNAL
-from ctxlab.privacy import mask
+from ctxlab.context.tokens import count_tokens
 from ctxlab.session import Session
-from ctxlab.tokens import count_tokens
+from ctxlab.tables.labels import SIGNAL
+from ctxlab.tables.masking import mask
 
 BUDGET = 1000
 MIN_BUDGET = 50

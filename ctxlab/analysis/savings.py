@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import polars as pl
 
 from ctxlab.analysis.signal import judged_composition
-from ctxlab.labels import NEEDED, SIGNAL
 from ctxlab.session import Frames
+from ctxlab.tables.labels import NEEDED, SIGNAL
 
 ARTICLE, SOUNDER = "the article's way", "the sounder way"
 SCHEMA = {"way": pl.String} | dict.fromkeys(

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from ctxlab.labels import NOISE, SIGNAL, SIGNAL_LABELS, SIGNAL_ROLES
-from ctxlab.schema import TABLES
+from ctxlab.tables.labels import NOISE, SIGNAL, SIGNAL_LABELS, SIGNAL_ROLES
+from ctxlab.tables.schema import TABLES
 
 if TYPE_CHECKING:
     from ctxlab.session import Frames

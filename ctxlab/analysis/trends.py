@@ -5,8 +5,8 @@ from datetime import date
 import polars as pl
 
 from ctxlab.analysis.signal import episodes_with_commits
-from ctxlab.labels import SIGNAL
 from ctxlab.session import Frames
+from ctxlab.tables.labels import SIGNAL
 
 KEY = ["session_id", "call"]
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from ctxlab.labels import SIGNAL
+from ctxlab.tables.labels import SIGNAL
 
 if TYPE_CHECKING:
     from ctxlab.session import Frames

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from ctxlab.context.labelling import LABELS, Labelled
 from ctxlab.context.model import Call, Trace, apportion
-from ctxlab.prices import Overrides, Rates, listing, rates_at
+from ctxlab.tables.prices import Overrides, Rates, listing, rates_at
 
 UNATTRIBUTED = LABELS.index("unattributed")
 

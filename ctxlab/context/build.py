@@ -12,6 +12,7 @@ from ctxlab.context import roles
 from ctxlab.context.episodes import find_episodes, own_calls
 from ctxlab.context.headline import main_model, session_row, thread_row
 from ctxlab.context.model import Trace
+from ctxlab.context.options import Options
 from ctxlab.context.passages import find_passages
 from ctxlab.context.real_commits import match_commits
 from ctxlab.context.recorder import Recorder
@@ -19,13 +20,12 @@ from ctxlab.context.rows import Row, ThreadRows
 from ctxlab.context.sizes import Scale, fit_scales, size_items
 from ctxlab.context.windows import fill_windows
 from ctxlab.errors import EmptySessionError
-from ctxlab.options import Options
-from ctxlab.prices import Rates
 from ctxlab.readers import registry
-from ctxlab.readers.formats import Source
+from ctxlab.readers.agents import Source
+from ctxlab.readers.io.values import well_formed
 from ctxlab.readers.log import MAIN, Log, Problem
-from ctxlab.readers.values import well_formed
-from ctxlab.schema import TABLES, Tables
+from ctxlab.tables.prices import Rates
+from ctxlab.tables.schema import TABLES, Tables
 
 
 @dataclass

@@ -14,9 +14,9 @@ from ctxlab.actions.splitting import Piece, split_output
 from ctxlab.actions.steps import Commit, Echo, Edit, Read, Run, Stage, Step
 from ctxlab.context.lines import Change, File, Line, split_lines, text_of
 from ctxlab.context.model import Call, CommitMade, EditMade, Item, Part, Trace, wholly
+from ctxlab.context.tokens import count_tokens
 from ctxlab.context.traces import stack_trace
 from ctxlab.readers.events import Output
-from ctxlab.tokens import count_tokens
 
 PURPOSE_LABELS = {
     "search": "search",

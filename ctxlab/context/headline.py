@@ -7,9 +7,9 @@ from ctxlab.context.billing import UNATTRIBUTED
 from ctxlab.context.model import Trace
 from ctxlab.context.rows import Row, ThreadRows, turn_windows
 from ctxlab.context.sizes import Scale
-from ctxlab.prices import listing
+from ctxlab.readers.io.values import well_formed
 from ctxlab.readers.log import Log
-from ctxlab.readers.values import well_formed
+from ctxlab.tables.prices import listing
 
 IDLE_SECONDS = 300
 STANDARD_WINDOW = 200_000

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from ctxlab.actions.paths import is_instructions
 from ctxlab.context.lines import File
 from ctxlab.context.model import Episode, Item, Part, Passage, Trace, apportion
-from ctxlab.labels import MEANINGS
+from ctxlab.tables.labels import MEANINGS
 
 LABELS = list(MEANINGS)
 PLACES = {label: n for n, label in enumerate(LABELS)}

@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from ctxlab.context.lines import File, Holders, Line, text_of
 from ctxlab.context.model import Part, Passage, Trace
-from ctxlab.tokens import count_tokens
+from ctxlab.context.tokens import count_tokens
 
 MAX_PASSAGE_LINES = 40  # so that a replay can cut an output part of the way through
 

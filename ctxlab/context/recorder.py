@@ -5,9 +5,9 @@ from sys import intern
 from ctxlab.actions.repository import Repository
 from ctxlab.context.effects import Effects
 from ctxlab.context.model import Call, Item, Loss, Part, Trace, wholly
+from ctxlab.context.tokens import count_tokens
 from ctxlab.readers.events import MODEL_KINDS, OVERHEAD_KINDS, Block, Event, Request, Rewrite
 from ctxlab.readers.log import Thread
-from ctxlab.tokens import count_tokens
 
 PREVIEW_LENGTH = 200
 PROSE_LENGTH = 20_000

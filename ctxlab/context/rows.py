@@ -7,9 +7,9 @@ from typing import Any
 from ctxlab.context.billing import Ledger, cache_writes
 from ctxlab.context.labelling import LABELS, label_items
 from ctxlab.context.model import Call, Episode, Item, Trace
-from ctxlab.labels import SIGNAL, SIGNAL_LABELS, SIGNAL_ROLES
-from ctxlab.prices import Overrides, Rates
-from ctxlab.readers.values import well_formed
+from ctxlab.readers.io.values import well_formed
+from ctxlab.tables.labels import SIGNAL, SIGNAL_LABELS, SIGNAL_ROLES
+from ctxlab.tables.prices import Overrides, Rates
 
 Row = tuple[Any, ...]
 

@@ -7,7 +7,7 @@ import struct
 from typing import Any
 
 from ctxlab.readers.events import Block
-from ctxlab.readers.values import compact, mapping, mappings, string
+from ctxlab.readers.io.values import compact, mapping, mappings, string
 
 IMAGE_TYPES = ("image", "input_image", "image_url")
 HEADER_CHARACTERS = 400_000  # a JPEG states its size after its metadata

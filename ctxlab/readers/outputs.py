@@ -3,7 +3,7 @@
 import re
 
 from ctxlab.readers.events import CUT, Output
-from ctxlab.readers.values import unescape
+from ctxlab.readers.io.values import unescape
 
 # These markers fall inside a line, so the line that holds one is lost.
 _CUT_LINE = re.compile(

@@ -5,13 +5,20 @@ from itertools import islice
 from pathlib import Path
 
 from ctxlab.errors import TranscriptError
-from ctxlab.readers import claude, codex, cursor_cli, cursor_editor, cursor_transcripts, hermes, hermes_export, openclaw
-from ctxlab.readers.databases import MAGIC, beside, open_database, table_names
-from ctxlab.readers.files import DAMAGE, open_bytes, reason
-from ctxlab.readers.formats import Format, Source
+from ctxlab.readers.agents import Format, Source
+from ctxlab.readers.claude import sessions as claude
+from ctxlab.readers.codex import rollouts as codex
+from ctxlab.readers.cursor import cli as cursor_cli
+from ctxlab.readers.cursor import editor as cursor_editor
+from ctxlab.readers.cursor import transcripts as cursor_transcripts
+from ctxlab.readers.hermes import export as hermes_export
+from ctxlab.readers.hermes import store as hermes
+from ctxlab.readers.io.databases import MAGIC, beside, open_database, table_names
+from ctxlab.readers.io.files import DAMAGE, open_bytes, reason
+from ctxlab.readers.io.records import parse_records
+from ctxlab.readers.io.values import well_formed
 from ctxlab.readers.log import Log, Record
-from ctxlab.readers.records import parse_records
-from ctxlab.readers.values import well_formed
+from ctxlab.readers.openclaw import entries as openclaw
 
 # Where one session is in several stores, the earlier format tells more.
 FORMATS = {

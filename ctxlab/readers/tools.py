@@ -7,7 +7,7 @@ from typing import Any
 
 from ctxlab.readers.content import call_text, mcp_server
 from ctxlab.readers.events import Block, Intent, Other, Patch, Poll, ReadFile, Replace, Shell, WriteFile
-from ctxlab.readers.values import count, integer, mapping, mappings, string
+from ctxlab.readers.io.values import count, integer, mapping, mappings, string
 
 # Names are in lower case, without underscores or a version suffix.
 SHELLS = {"bash", "powershell", "shell", "shellcommand", "execcommand", "exec", "terminal", "localshell"}

@@ -20,7 +20,7 @@ from ctxlab.report import FORMAT_CHECKERS
 LAUNCH = f"""import gc, sys
 sys.modules.update(dict.fromkeys({(*FORMAT_CHECKERS, "debugpy")}))
 gc.disable()
-import ctxlab.notebook, ctxlab.analysis.findings, ctxlab.charts.figures, ctxlab.charts.windows, ctxlab.report.explorer
+import ctxlab.notebook, ctxlab.analysis.findings, ctxlab.charts.figures, ctxlab.charts.windows, ctxlab.display.explorer
 ctxlab.report.opening.hold_sessions()
 from ipykernel.kernelapp import launch_new_instance
 gc.freeze()

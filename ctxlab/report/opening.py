@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from ctxlab.discovery import PathLike
+from ctxlab.analysis.redaction import redacted
 from ctxlab.history import History, load_history
 from ctxlab.loading import load
 from ctxlab.locations import SAMPLE, SAMPLES
-from ctxlab.prices import Prices
-from ctxlab.redaction import redacted
+from ctxlab.readers.discovery import PathLike
 from ctxlab.session import Session
+from ctxlab.tables.prices import Prices
 
 _held: dict[str, Session] | None = None
 

@@ -8,21 +8,20 @@ import subprocess
 import sys
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from ctxlab import wording as w
-from ctxlab.cache import private_folder, write_private
 from ctxlab.charts import VEGA_LITE
+from ctxlab.locations import PACKAGE
+from ctxlab.store.cache import private_folder, write_private
 
-ASSETS = Path(__file__).parent / "assets"
 # In a process of its own: it holds the interpreter's lock throughout, which would leave the kernel unanswered.
 BUNDLE = "import sys, vl_convert; sys.stdout.buffer.write(vl_convert.javascript_bundle().encode())"
 
 
 def asset(name: str) -> str:
-    return (ASSETS / name).read_text(encoding="utf-8")
+    return next(PACKAGE.glob(f"*/assets/{name}")).read_text(encoding="utf-8")
 
 
 def _sha256(text: str) -> bytes:

@@ -42,8 +42,8 @@ def _destination(output: Path | None, name: str) -> Path:
 
 
 def _write(paths: list[Path], parameters: dict[str, Any], kernel: Any, title: str, target: Path) -> None:
-    from ctxlab.cache import write_private
     from ctxlab.report import page
+    from ctxlab.store.cache import write_private
 
     notebook = notebooks.joined(paths, parameters)
     with ThreadPoolExecutor(1) as background:
@@ -55,7 +55,7 @@ def _write(paths: list[Path], parameters: dict[str, Any], kernel: Any, title: st
 def _report(
     paths: list[Path], parameters: dict[str, Any], kernel: Any, output: Path | None, tell: Tell
 ) -> tuple[Path, dict[str, Any]]:
-    from ctxlab.discovery import resolve
+    from ctxlab.readers.discovery import resolve
     from ctxlab.report.opening import open_session
 
     source = resolve(parameters.get("session") or SAMPLE, parameters.get("session_id"))
@@ -70,9 +70,9 @@ def _report(
 
 
 def _batch(names: Sequence[str], paths: list[Path], parameters: dict[str, Any], folder: Path, tell: Tell) -> Path:
-    from ctxlab.cache import write_private
-    from ctxlab.discovery import find_named
+    from ctxlab.readers.discovery import find_named
     from ctxlab.report.page import index
+    from ctxlab.store.cache import write_private
 
     failures: list[TranscriptError] = []
     sources, pages = find_named(names, failures.append), []

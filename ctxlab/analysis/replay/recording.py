@@ -7,10 +7,10 @@ from typing import NamedTuple
 import polars as pl
 
 from ctxlab.analysis.caching import cache_life, idle_seconds
-from ctxlab.labels import NEEDED, SIGNAL
-from ctxlab.prices import Rates
 from ctxlab.readers.events import OVERHEAD_KINDS
 from ctxlab.session import Frames
+from ctxlab.tables.labels import NEEDED, SIGNAL
+from ctxlab.tables.prices import Rates
 
 ASSUMED_LIMIT = 200_000
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ctxlab.analysis.caching import MIN_MISSED_SHARE
 from ctxlab.analysis.replay.recording import Recording, Step
 from ctxlab.analysis.replay.window import Entry, Window
-from ctxlab.prices import rates_at
+from ctxlab.tables.prices import rates_at
 
 READ_CALL_TOKENS = 50  # what the model writes to ask for lines again
 CACHE_BLOCK_TOKENS = 256

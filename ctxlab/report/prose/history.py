@@ -4,9 +4,9 @@ import polars as pl
 
 from ctxlab import wording as w
 from ctxlab.analysis import trends
+from ctxlab.display.html import Html, bullets, say, table
+from ctxlab.display.sentences import NO_SIGNAL, cost_sentence, token_sentence
 from ctxlab.history import History
-from ctxlab.report.display import Html, bullets, say, table
-from ctxlab.report.prose.overview import NO_SIGNAL, cost_sentence, token_sentence
 
 
 def total_sentences(h: History) -> list[str]:

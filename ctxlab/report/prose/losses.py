@@ -6,9 +6,9 @@ import polars as pl
 
 from ctxlab import wording as w
 from ctxlab.analysis.losses import CROWDED
-from ctxlab.privacy import mask
-from ctxlab.report.display import Html, folded, say
+from ctxlab.display.html import Html, folded, say
 from ctxlab.session import Session
+from ctxlab.tables.masking import mask
 
 TEXTS_SHOWN, TEXT_LENGTH = 12, 3000
 

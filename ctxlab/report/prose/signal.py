@@ -6,8 +6,8 @@ import polars as pl
 
 from ctxlab import wording as w
 from ctxlab.analysis import article
-from ctxlab.report.display import Html, say
-from ctxlab.report.prose.overview import LIST_PRICES, NO_SIGNAL
+from ctxlab.display.html import Html, say
+from ctxlab.display.sentences import LIST_PRICES, NO_SIGNAL
 from ctxlab.session import Frames, Session
 
 

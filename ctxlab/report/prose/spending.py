@@ -3,8 +3,8 @@
 import polars as pl
 
 from ctxlab import wording as w
-from ctxlab.report.display import Html, say, table
-from ctxlab.report.prose.overview import LIST_PRICES, limit_sentence
+from ctxlab.display.html import Html, say, table
+from ctxlab.display.sentences import LIST_PRICES, limit_sentence
 from ctxlab.session import Session
 
 

@@ -4,7 +4,7 @@ import polars as pl
 
 from ctxlab import wording as w
 from ctxlab.analysis.advice import MIN_SAVING, Recommendation
-from ctxlab.report.display import Html, caution, say
+from ctxlab.display.html import Html, caution, say
 from ctxlab.session import Session
 
 

@@ -1,0 +1,39 @@
+"""A copy of a session with all its figures and none of its words."""
+
+import re
+
+import polars as pl
+
+from ctxlab.session import Session
+from ctxlab.tables.schema import SESSION_ID, TABLES, TEXT, Tables
+
+# The agents' own tools say nothing about the user's work. Any other tool's name might.
+COMMON_TOOLS = re.compile(
+    r"Read|Edit|MultiEdit|Write|Bash|Grep|Glob|Task|Agent|TodoWrite|WebFetch|WebSearch|Shell|StrReplace|shell(_command)?"
+    r"|exec(_command)?|write_stdin|apply_patch|wait|update_plan|read|edit|write|bash|terminal|patch|(read|write)_file"
+)
+
+
+def _alias(kind: str, value: str, given: dict[str, str]) -> str:
+    if value == "main" or (kind == "tool" and COMMON_TOOLS.fullmatch(value)):
+        return value
+    if kind == "message":  # our own words, but for the details after a colon or in brackets
+        return re.split(r": | \(", value)[0]
+    return given.setdefault(value, f"{kind} {len(given) + 1}")
+
+
+def redacted(s: Session) -> Session:
+    aliases: dict[str, dict[str, str]] = {}
+    tables: Tables = {}
+    for name, table in TABLES.items():
+        frame: pl.DataFrame = getattr(s, name)
+        changes = []
+        for column in (SESSION_ID, *table.columns):
+            if column.private == "text":
+                changes.append(pl.lit(None, TEXT).alias(column.name))
+            elif column.private:
+                values = frame[column.name].drop_nulls().unique(maintain_order=True)
+                given = aliases.setdefault(column.private, {})
+                changes.append(pl.col(column.name).replace({v: _alias(column.private, v, given) for v in values}))
+        tables[name] = frame.with_columns(changes)
+    return Session(tables, None)

@@ -1,0 +1,139 @@
+"""The command line. Results go to standard output; unusable input exits 2 with one line."""
+
+import argparse
+import atexit
+import gc
+import io
+import json
+import os
+import shlex
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from ctxlab.cli import commands
+from ctxlab.errors import TranscriptError
+from ctxlab.report import FORMAT_CHECKERS
+
+SESSION = "a transcript's path, a session's id or a prefix of it, or `latest`"
+MANY = f"{SESSION}; or a folder or a glob"
+PATHS = "files, folders or globs; by default, the agents' usual places"
+
+
+def _assignments(text: str) -> dict[str, Any]:
+    """`name=value` pairs. A value is JSON, a Python constant, or else text."""
+    parameters = {}
+    for pair in shlex.split(text):
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise argparse.ArgumentTypeError(f"{pair!r} is not name=value")
+        try:
+            parameters[name] = json.loads({"True": "true", "False": "false", "None": "null"}.get(value, value))
+        except ValueError:
+            parameters[name] = value
+    return parameters
+
+
+def share(text: str) -> float:
+    value = float(text.removesuffix("%"))
+    value = value / 100 if text.endswith("%") or value > 1 else value
+    if not 0 < value <= 1:
+        raise ValueError(text)
+    return value
+
+
+def _parser() -> argparse.ArgumentParser:
+    prices, loading, as_json, pages = (argparse.ArgumentParser(add_help=False) for _ in range(4))
+    prices.add_argument("--prices", metavar="FILE", help="your own prices, as JSON")
+    loading.add_argument(
+        "--session", dest="session_id", metavar="ID", help="which session, in a file that holds several"
+    )
+    loading.add_argument("--repo", metavar="PATH", help="a git checkout or bundle with the session's commits")
+    for role in ("supporting", "unrelated"):
+        loading.add_argument(f"--{role}", action="append", metavar="GLOB", help=f"count these files as {role}")
+    as_json.add_argument("--json", action="store_true", help="print JSON")
+    pages.add_argument("-o", "--output", type=Path, metavar="PATH", help="the page or its folder (default: reports/)")
+    pages.add_argument(
+        "--params",
+        dest="parameters",
+        type=_assignments,
+        default={},
+        metavar="'NAME=VALUE ...'",
+        help="notebook parameters",
+    )
+    parser = argparse.ArgumentParser(prog="ctxlab", description="See what filled a coding agent's context window.")
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(
+        name: str, run: Callable[[argparse.Namespace], None], purpose: str, *parents: argparse.ArgumentParser
+    ) -> Any:
+        subparser = subparsers.add_parser(name, help=purpose, description=purpose, parents=parents)
+        subparser.set_defaults(run=run)
+        return subparser.add_argument
+
+    add = command("report", commands.report, "write a session's report as one HTML page", pages, loading, prices)
+    add("sessions", nargs="*", metavar="SESSION", help=f"{MANY}; by default, a sample")
+    add("--redact", action="store_true", help="leave out all transcript text, paths and commit subjects")
+    add(
+        "--notebooks",
+        type=lambda text: text.replace(",", " ").split(),
+        default=[],
+        metavar="'01 03'",
+        help="only these",
+    )
+    add = command(
+        "summary", commands.summary, "print a session's headline figures and findings", as_json, loading, prices
+    )
+    add("session", metavar="SESSION", help=SESSION)
+    add = command("list", commands.listing, "list sessions, newest first", as_json)
+    add("paths", nargs="*", metavar="PATH", help=PATHS)
+    add = command("history", commands.history, "total many sessions, counting each call once", as_json, pages, prices)
+    add("paths", nargs="*", metavar="PATH", help=PATHS)
+    add("--since", metavar="YYYY-MM-DD", help="sessions that began on or after this day")
+    add("--until", metavar="YYYY-MM-DD", help="sessions that began on or before this day")
+    add("--project", metavar="TEXT", help="sessions whose working directory contains this")
+    add("--agent", action="append", help="codex, claude, cursor, openclaw or hermes")
+    add("--report", action="store_true", help="write the history's page")
+    add = command("export", commands.export, "write the tables as Parquet or CSV", loading, prices)
+    add("sessions", nargs="+", metavar="SESSION", help=MANY)
+    add("-o", "--output", type=Path, required=True, metavar="DIR")
+    add("--format", choices=("parquet", "csv"), default="parquet")
+    add = command("status", commands.status, "show how full the window is now, and of what", as_json, loading, prices)
+    add("session", metavar="SESSION", help=SESSION)
+    add("--follow", action="store_true", help="print again whenever the transcript grows")
+    add("--threshold", type=share, default=0.7, help="warn past this share of the limit (default: 0.7)")
+    add("--limit", type=int, metavar="TOKENS", help="the window's size, if the log does not give it")
+    add = command("handoff", commands.handoff, "print a Markdown brief to start a clean session with", loading, prices)
+    add("session", metavar="SESSION", help=SESSION)
+    add("--budget", type=int, default=1000, metavar="TOKENS", help="its size at most (default: 1000)")
+    add = command("text", commands.text, "print an item's whole text, unmasked", loading, prices)
+    add("session", metavar="SESSION", help=SESSION)
+    add("item", type=int, metavar="ITEM", help="its number in the report or the items table")
+    command("mcp", commands.mcp, "serve summary, status, handoff and report to an agent over stdio")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for name in FORMAT_CHECKERS:
+        sys.modules.setdefault(name, None)  # type: ignore[arg-type]
+    os.environ.setdefault("NBFORMAT_VALIDATOR", "jsonschema")  # the other takes longer to compile than to run
+    # Imports make many objects that live to the end. Scanning them, then and at exit, takes a fifth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    args = _parser().parse_args(argv)
+    try:
+        args.run(args)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (TranscriptError, ValueError) as error:
+        commands.tell(error)
+        return 2
+    except OSError as error:
+        commands.tell(f"{error.filename}: {error.strerror}" if error.filename else error)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return 0

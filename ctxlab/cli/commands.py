@@ -1,0 +1,162 @@
+"""What each command does. Each imports what it needs when it runs, so that none pays for another's libraries."""
+
+import json
+import sys
+import time
+from argparse import Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ctxlab import wording
+from ctxlab.errors import EmptySessionError, TranscriptError
+from ctxlab.locations import names_many
+
+if TYPE_CHECKING:
+    from ctxlab.session import Session
+
+PROBLEMS_SHOWN = 5
+FOLLOW_SECONDS = 1.0
+LOADING = ("repo", "supporting", "unrelated", "prices")
+
+
+def tell(message: object) -> None:
+    print(f"ctxlab: {wording.excerpt(str(message), 2000)}", file=sys.stderr)
+
+
+def _given(args: Namespace, *names: str) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(args, name))}
+
+
+def _load(args: Namespace, name: str) -> "Session":
+    from ctxlab.loading import load
+
+    s = load(name, args.session_id, **_given(args, *LOADING))
+    for line, message, file in s.problems.select("line", "message", "file").head(PROBLEMS_SHOWN).iter_rows():
+        tell(f"{file}{f':{line}' if line else ''}: {message}")
+    if s.problems.height > PROBLEMS_SHOWN:
+        tell(f"{s.problems.height - PROBLEMS_SHOWN} more are in the problems table")
+    return s
+
+
+def summary(args: Namespace) -> None:
+    from ctxlab.cli.terminal import summary_text
+
+    figures = _load(args, args.session).summary()
+    print(json.dumps(figures, indent=2) if args.json else summary_text(figures))
+
+
+def report(args: Namespace) -> None:
+    from ctxlab.report.reports import write_report
+
+    parameters = _given(args, "session_id", "redact", *LOADING) | args.parameters
+    print(write_report([name for name in args.sessions if name], args.output, args.notebooks, parameters, tell))
+
+
+def listing(args: Namespace) -> None:
+    from ctxlab.cli.terminal import listing_text
+    from ctxlab.readers.discovery import find_sources, list_sessions
+    from ctxlab.session import json_safe
+
+    failures: list[TranscriptError] = []
+    sessions = list_sessions(find_sources(args.paths, failures.append), failures.append)
+    if args.paths and failures and sessions.is_empty():
+        raise failures[0]
+    for failure in failures:
+        tell(f"skipped {failure}")
+    if args.json:
+        print(json.dumps([json_safe(row) for row in sessions.iter_rows(named=True)], indent=2))
+    else:
+        print(listing_text(sessions) if sessions.height else "No session was found.")
+
+
+def history(args: Namespace) -> None:
+    from ctxlab.history import load_history
+
+    paths = [str(Path(path).expanduser().absolute()) for path in args.paths if path]
+    options = _given(args, "since", "until", "project", "agent", "prices")
+    h = load_history(*paths, **options)
+    for message in h.skipped["message"].head(PROBLEMS_SHOWN):
+        tell(f"skipped {message}")
+    if h.skipped.height > PROBLEMS_SHOWN:
+        tell(f"skipped {h.skipped.height - PROBLEMS_SHOWN} more files, which --json lists")
+    if args.report or args.output:
+        from ctxlab.report.reports import write_history
+
+        if not len(h):
+            raise TranscriptError(f"{', '.join(paths) or 'the usual places'}: no session was found")
+        print(write_history(args.output, {"paths": paths} | options | args.parameters))
+    elif args.json:
+        print(json.dumps(h._as_json(), indent=2))
+    else:
+        from ctxlab.cli.terminal import largest_sessions_text
+        from ctxlab.report.prose.history import total_sentences
+
+        print("\n".join(total_sentences(h)) + (f"\n\n{largest_sessions_text(h.sessions)}" if len(h) else ""))
+
+
+def export(args: Namespace) -> None:
+    from ctxlab.history import history_of
+    from ctxlab.loading import options_from
+    from ctxlab.readers.discovery import find_named
+    from ctxlab.readers.registry import files_of
+    from ctxlab.tables.export import write_export
+
+    if len(args.sessions) == 1 and not names_many(args.sessions[0]):
+        count = write_export([_load(args, args.sessions[0])], args.output, args.format)
+    else:
+        failures: list[TranscriptError] = []
+        files = {source: files_of(source) for source in find_named(args.sessions, failures.append)}
+        h = history_of(files, options_from(**_given(args, *LOADING)), failures)
+        if not len(h):
+            raise TranscriptError(next(iter(h.skipped["message"]), f"{args.sessions[0]}: holds no transcript"))
+        for message in h.skipped["message"]:
+            tell(f"skipped {message}")
+        count = write_export(h, args.output, args.format)
+    tell(f"exported {wording.counted(count, 'session')}")
+    print(args.output)
+
+
+def text(args: Namespace) -> None:
+    whole = _load(args, args.session).text(args.item)
+    print(wording.printable(whole) if sys.stdout.isatty() else whole)
+
+
+def handoff(args: Namespace) -> None:
+    from ctxlab.analysis.handoff import handoff
+
+    print(handoff(_load(args, args.session), args.budget), end="")
+
+
+def status(args: Namespace) -> None:
+    from ctxlab.analysis.status import status, status_text
+    from ctxlab.loading import load_source, options_from
+    from ctxlab.readers.discovery import resolve
+    from ctxlab.store.cache import slot_for
+
+    source, options = resolve(args.session, args.session_id), options_from(**_given(args, *LOADING))
+    seen, shown = None, None
+    while True:
+        began = time.monotonic()
+        if (slot := slot_for(source, options)) != seen:
+            try:
+                now = status(load_source(source, options), args.threshold, args.limit)
+            except TranscriptError as error:
+                if not args.follow or (shown is None and not isinstance(error, EmptySessionError)):
+                    raise
+                tell(f"{error}; waiting")
+            else:
+                if now != shown:
+                    print(json.dumps(now) if args.json else status_text(now, args.threshold), flush=True)
+                shown = now
+            seen = slot
+        if not args.follow:
+            return
+        time.sleep(max(FOLLOW_SECONDS, 3 * (time.monotonic() - began)))  # a long transcript must not hog a core
+
+
+def mcp(_: Namespace) -> None:
+    try:
+        from ctxlab.cli.mcp_server import server
+    except ModuleNotFoundError as error:
+        raise ValueError('the MCP server needs the mcp extra: pip install ".[mcp]" in the checkout') from error
+    server.run("stdio")

@@ -1,0 +1,56 @@
+"""Results as plain text, for the command line and for MCP."""
+
+from typing import Any
+
+import polars as pl
+
+from ctxlab import wording as w
+from ctxlab.display.sentences import headline_sentences, worth
+
+
+def summary_text(summary: dict[str, Any]) -> str:
+    lines = headline_sentences(summary)
+    if summary["findings"]:
+        lines.append("\nWhat to change (estimates, which overlap and must not be added):")
+    for number, finding in enumerate(summary["findings"], 1):
+        lines += [
+            f"{number}. {finding['title']}: {worth(finding)}.",
+            f"   {finding['evidence']}",
+            f"   {finding['action']}",
+        ]
+    return w.printable("\n".join(lines))
+
+
+def _columns(headings: tuple[str, ...], rows: list[tuple[str | None, ...]]) -> str:
+    cells = [headings, *([w.excerpt(cell, 60) or "-" for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def _project(row: dict[str, Any]) -> str:
+    return str((row["project"] or "").replace("\\", "/").rstrip("/").rpartition("/")[2])
+
+
+def listing_text(listing: pl.DataFrame) -> str:
+    rows: list[tuple[str | None, ...]] = [
+        (
+            *(row["session_id"], row["agent"], _project(row), f"{row['started'] or row['modified']:%Y-%m-%d %H:%M}"),
+            *(f"{row['bytes'] / 1e6:,.1f} MB", row["first_prompt"]),
+        )
+        for row in listing.iter_rows(named=True)
+    ]
+    return _columns(("session", "agent", "project", "date (UTC)", "size", "first prompt"), rows)
+
+
+def largest_sessions_text(sessions: pl.DataFrame, most: int = 10) -> str:
+    rows: list[tuple[str | None, ...]] = [
+        (
+            *(row["session_id"], row["agent"], _project(row), str(row["started"] or "")[:10]),
+            "~" * bool(row["estimated_calls"]) + w.tokens(row["input_tokens"]),
+            "~" * bool(row["cost_usd"] and (row["estimated_calls"] or row["partial_calls"]))
+            + w.dollars(row["cost_usd"]),
+            "~" * (row["density"] is not None) + w.percent(row["density"]),
+        )
+        for row in sessions.sort("input_tokens", descending=True).head(most).iter_rows(named=True)
+    ]
+    return _columns(("largest sessions", "agent", "project", "began", "input", "cost", "density"), rows)

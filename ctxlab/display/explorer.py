@@ -1,0 +1,58 @@
+"""A window explorer that needs no kernel: the items' intervals go into the page, and a script picks from them."""
+
+import json
+
+import polars as pl
+
+from ctxlab import wording as w
+from ctxlab.charts.theme import COLOURS
+from ctxlab.display.html import Html, say
+from ctxlab.report.page import asset
+from ctxlab.session import Session
+from ctxlab.tables.masking import mask_all
+
+TEXT_BUDGET = 1_000_000  # characters for all items together
+LONGEST_TEXT = 20_000
+MOST_RUNS = 20_000
+
+
+def _fair_length(lengths: list[int], budget: int) -> int:
+    """The longest cut at which all the texts fit the budget."""
+    for n, length in enumerate(sorted(lengths)):
+        if length * (len(lengths) - n) > budget:
+            return budget // (len(lengths) - n)
+        budget -= length
+    return LONGEST_TEXT
+
+
+def explorer(s: Session, call: int, text_budget: int = TEXT_BUDGET) -> Html:
+    """Opens at `call`. A very long session is shown only around it."""
+    distance = pl.max_horizontal(pl.col("first_call") - call, call - pl.col("last_call"), 0)
+    reach = s.labels.select(distance.sort().slice(MOST_RUNS, 1).first()).item()
+    runs = s.labels if reach is None else s.labels.filter(distance < max(reach, 1))
+    calls = s.calls if reach is None else s.calls.filter((pl.col("call") - call).abs() < max(reach, 1))
+    items = s.items.join(runs, on="item", how="semi", maintain_order="left")
+    texts = s._texts(dict.fromkeys(items["item"], min(LONGEST_TEXT, 40 * text_budget // max(items.height, 1))))
+    cut = _fair_length([len(text) for text, _ in texts.values()], text_budget)
+    openings = dict(zip(texts, mask_all([text[: cut + 200] for text, _ in texts.values()]), strict=True))
+    described = {}
+    for item, *facts, title, preview in items.select(
+        "item", "position", "kind", "turn", "file", "line", "title", "preview"
+    ).rows():
+        shown, length = w.printable(openings.get(item, ""))[:cut], texts.get(item, ("", 0))[1]
+        described[item] = [*facts, w.excerpt(title or preview, 100), shown, length if length > cut else 0]
+    data = {
+        "start": call,
+        "colours": COLOURS,
+        "calls": calls.select("call", "thread", "turn", "input_tokens", pl.col("usage") == "estimated").rows(),
+        "runs": runs.select("item", "label", "first_call", "last_call", "tokens").rows(),
+        "items": described,
+    }
+    packed = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
+    for character in "&<>'":  # these could end the attribute, or be read as markup
+        packed = packed.replace(character, f"\\u{ord(character):04x}")
+    page = Html(f"<ctxlab-explorer data-window='{packed}'></ctxlab-explorer><script>{asset('explorer.js')}</script>")
+    note = say(
+        f"This session is too long for one page, so only calls {calls['call'][0]:,} to {calls['call'][-1]:,} are here."
+    )
+    return page + (None if reach is None else note)

@@ -1,0 +1,161 @@
+"""Claude Code's user text, attachments and tool results as blocks."""
+
+import re
+from typing import Any
+
+from ctxlab.readers.content import content_block, mcp_server
+from ctxlab.readers.events import Block, Output, ReadFile
+from ctxlab.readers.io.values import compact, count, mapping, mappings, sequence, string
+from ctxlab.readers.log import Record
+from ctxlab.readers.outputs import command_output, numbered_output
+
+# Text under the user's role that the user did not type, by how it opens.
+UNTYPED = (
+    (re.compile(r"<system-reminder>\s*\w+(:\S+)? hook"), "hook"),
+    (re.compile(r"<(local-command-std(out|err)|bash-(input|stdout|stderr)|task-notification|bash-notif)"), "notice"),
+    (re.compile(r"<(agent-notification|teammate-message)"), "handback"),
+    (re.compile(r"<(system-reminder|ide_\w+|local-command-caveat)>|\[Request interrupted by user"), "injected"),
+    (re.compile(r"Base directory for this skill"), "skills"),
+)
+# An attachment's kind of block, and the field that holds its text where `rendered` is absent.
+ATTACHMENTS = {
+    "skill_listing": ("skills", "content"),
+    "invoked_skills": ("skills", "skills"),
+    "instructions": ("instructions", "files"),
+    "nested_memory": ("instructions", "content"),
+    "agent_listing_delta": ("tool_definitions", "addedLines"),
+    "deferred_tools_delta": ("tool_definitions", "addedLines"),
+    "mcp_instructions_delta": ("tool_definitions", "addedBlocks"),
+    "hook_additional_context": ("hook", "content"),
+    "hook_blocking_error": ("hook", "blockingError"),
+    "edited_text_file": ("notice", "snippet"),
+    "diagnostics": ("notice", "files"),
+    "task_reminder": ("injected", "content"),
+    "todo_reminder": ("injected", "content"),
+    "plan_file_reference": ("injected", "planContent"),
+    "compact_file_reference": ("injected", "filename"),
+    "date_change": ("injected", "newDate"),
+}
+UNSENT = ("hook_success", "hook_cancelled", "hook_system_message", "hook_non_blocking_error", "command_permissions")
+UNLOGGED_TEXT = ("plan_mode", "plan_mode_exit", "plan_mode_reentry", "auto_mode", "auto_mode_exit", "output_style")
+REMINDER_TOKENS = 160
+_EXIT = re.compile(r"Exit code (\d{1,10})\n?")
+_POLLED = re.compile(r"<(?:output|stdout)>\n?(.*)</(?:output|stdout)>", re.DOTALL)
+_TRAILER = re.compile(r"\n\n?(?:<system-reminder>|Shell cwd was reset to )")
+
+
+def user_kind(text: str, typed: str = "prompt") -> str:
+    opening = text[:200].lstrip()
+    return next((kind for pattern, kind in UNTYPED if pattern.match(opening)), typed)
+
+
+def user_blocks(content: Any, typed: str, model: str | None) -> list[Block]:
+    """`typed` is the kind for text that no pattern marks as injected."""
+    blocks, rest = [], []
+    for part in [{"text": content}] if isinstance(content, str) else mappings(content):
+        text = string(part.get("text"))
+        if (kind := user_kind(text, typed)) == typed:
+            rest.append(part)
+        elif kind == "notice" and "<result>" in text and (task := re.search(r"<task-id>(\w+)", text)):
+            blocks.append(Block("handback", text, agent=task[1]))
+        else:
+            blocks.append(Block(kind, text))
+    return [*blocks, content_block(typed, rest, model)] if rest else blocks
+
+
+def _words(value: Any) -> str:
+    """The text in a nest of lists and objects."""
+    if isinstance(value, dict | list):
+        return "\n".join(filter(None, map(_words, value.values() if isinstance(value, dict) else value)))
+    return string(value)
+
+
+def _by_server(texts: list[tuple[str | None, str]]) -> list[Block]:
+    servers: dict[str | None, list[str]] = {}
+    for server, text in texts:
+        servers.setdefault(server, []).append(text)
+    return [Block("tool_definitions", "\n".join(texts), server=server) for server, texts in servers.items()]
+
+
+def tool_definitions(tools: Any) -> list[Block]:
+    """`schema`, where present, is the whole definition."""
+    return _by_server([(mcp_server(string(t.get("name"))), compact(t.get("schema") or t)) for t in mappings(tools)])
+
+
+def _attached_file(attachment: Record, rendered: str) -> Block:
+    file = mapping(mapping(attachment.get("content")).get("file"))
+    text, start = string(file.get("content")), count(file.get("startLine")) or 1
+    numbered = "\n".join(f"{number}\t{line}" for number, line in enumerate(text.split("\n"), start))
+    read = ReadFile(string(attachment.get("filename")), start)
+    return Block("attachment", rendered or numbered, intents=(read,), outputs=(Output(text, start=start),))
+
+
+def attachment_blocks(record: Record, model: str | None) -> list[Block] | None:
+    """None for an attachment of an unknown type whose text is not logged."""
+    attachment = record["attachment"]
+    name = string(attachment.get("type"))
+    rendered = _words([part.get("content") for part in mappings(record.get("rendered"))])
+    if name == "queued_command":
+        typed = attachment.get("commandMode") in (None, "prompt") and not attachment.get("isMeta")
+        return user_blocks(attachment.get("prompt"), "prompt" if typed else "notice", model)
+    if name == "file":
+        return [_attached_file(attachment, rendered)]
+    kind, field = ATTACHMENTS.get(name, ("hook" if name.startswith("hook") else "injected", ""))
+    if rendered:
+        return [Block(kind, rendered)]
+    if name == "deferred_tools_delta":
+        return _by_server([(mcp_server(line), line) for line in map(string, sequence(attachment.get(field)))])
+    if name == "mcp_instructions_delta":
+        pairs = zip(sequence(attachment.get("addedNames")), sequence(attachment.get(field)), strict=False)
+        return _by_server([(re.sub(r"[^\w-]", "_", string(server)), string(text)) for server, text in pairs])
+    if field:
+        wording = REMINDER_TOKENS if name.endswith("_reminder") else 0
+        return [Block(kind, _words(attachment.get(field)), extra_tokens=wording)]
+    if name in UNLOGGED_TEXT:
+        return [Block("injected", opaque=True)]
+    return [] if name in UNSENT else None
+
+
+def _file_read(text: str, details: Record) -> Output:
+    output, file = numbered_output(text), mapping(details.get("file"))
+    last = (output.start or 1) + output.text.count("\n") - 1
+    output.at_end = bool(file) and last >= count(file.get("totalLines"))
+    if (output.at_end or not file) and output.text.endswith("\n\n"):
+        output.text = output.text[:-1]  # Read numbers one empty line past the end of the file
+    return output
+
+
+def _command(text: str, failed: bool, details: Record) -> Output:
+    code = _EXIT.match(text) if failed else None
+    output = command_output(_TRAILER.split(text[code.end() if code else 0 :], maxsplit=1)[0])
+    output.running = string(details.get("backgroundTaskId")) or None
+    if text.startswith("Command running in background with ID: "):
+        output.text, output.running = "", text.split()[6].rstrip(".")
+    if code or not (failed or output.running or details.get("interrupted")):
+        output.exit_code = int(code[1]) if code else 0
+    commit = mapping(mapping(details.get("gitOperation")).get("commit"))
+    if (sha := string(commit.get("sha"))) and f" {sha[:7]}" not in output.text:
+        output.text += f"\n[{string(commit.get('branch')) or 'HEAD'} {sha}] "
+    return output
+
+
+def _polled(text: str) -> Output:
+    body, code = _POLLED.search(text), re.search(r"<exit_code>(\d{1,10})", text)
+    running = "running" if "<status>running" in text else None
+    return Output(body[1] if body else "", int(code[1]) if code else None, running=running)
+
+
+def result_block(result: Record, tool: str | None, details: Record, model: str | None) -> Block:
+    block = content_block("tool_output", result.get("content"), model)
+    block.call_id, failed = string(result.get("tool_use_id")) or None, result.get("is_error") is True
+    if tool == "Read" and not failed:
+        output = _file_read(block.text, details)
+    elif tool in ("Bash", "PowerShell"):
+        output = _command(block.text, failed, details)
+    elif tool in ("BashOutput", "TaskOutput"):
+        output = _polled(block.text)
+    else:
+        output = Output(block.text)
+    output.failed = output.exit_code is None and (failed or block.text.startswith("<tool_use_error>"))
+    block.outputs = (output,)
+    return block

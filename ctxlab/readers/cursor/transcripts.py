@@ -1,0 +1,157 @@
+"""Cursor's agent transcripts, as JSON Lines or text. They hold no tool results and no usage."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ctxlab.readers.agents import Format, Source
+from ctxlab.readers.events import Block, Output, Request
+from ctxlab.readers.io.files import check_expansion, open_bytes
+from ctxlab.readers.io.records import numbered_lines, read_records
+from ctxlab.readers.io.values import mapping, mappings, string
+from ctxlab.readers.log import MAIN, Log, Record, Thread
+from ctxlab.readers.tools import call_block
+
+SUMMARIES = ("[Previous conversation summary]:", "Your conversation was summarized")
+NO_RESULTS = (
+    "a Cursor transcript holds no tool results, usage or model, so every size is a lower bound; repo= can supply"
+    " the lines read, and this session's store.db (under ~/.cursor/chats) or state.vscdb tells more"
+)
+_ROLE = re.compile(r"(user|assistant|A):\s*$")
+_MARKER = re.compile(r"\[(Thinking|Tool call|Tool result)\] ?(.*)")
+_ARGUMENT = re.compile(r"^ {0,2}([a-z_]+): ?", re.MULTILINE)
+_ARGUMENT_NAMES = {"path", "offset", "limit", "command", "description", "working_directory", "pattern", "glob"}
+_ARGUMENT_NAMES |= {"old_string", "new_string", "contents", "replace_all", "target_file", "file_path", "block_until_ms"}
+
+
+def user_block(text: str) -> Block:
+    """Cursor adds user messages of its own; a typed one is wrapped in <user_query>."""
+    if text.lstrip().startswith(SUMMARIES):
+        return Block("summary", text)
+    return Block("prompt" if "<user_query>" in text else "injected", text)
+
+
+def tool_call(name: str, call_id: str, arguments: Any) -> Block:
+    if name == "CallDynamicTool":
+        fields = mapping(arguments)
+        name, arguments = string(fields.get("toolName")) or name, fields.get("arguments")
+    return call_block(name, call_id, arguments)
+
+
+def missing_output(call_id: str | None) -> Block:
+    return Block("tool_output", call_id=call_id, outputs=(Output(missing=True),), opaque=True)
+
+
+def _message(thread: Thread, record: Record) -> None:
+    content = mapping(record.get("message")).get("content")
+    parts = [{"text": content}] if isinstance(content, str) else mappings(content)
+    text = "\n".join(string(part.get("text")) for part in parts if "text" in part)
+    if record.get("role") == "user":
+        thread.add(user_block(text))
+    elif record.get("role") == "assistant":
+        thread.request(Request())
+        if text := text.replace("[REDACTED]", "").strip():
+            thread.add(Block("message", text))
+        calls = [
+            thread.add(tool_call(string(part.get("name")), f"call_{thread.requests}_{n}", part.get("input")))
+            for n, part in enumerate(parts)
+            if part.get("type") == "tool_use"
+        ]
+        for call in calls:
+            thread.add(missing_output(call.call_id))
+    elif record.get("type") != "turn_ended":
+        thread.log.unknown[string(record.get("type") or record.get("role"))] += 1
+
+
+def subagent_files(source: Source) -> list[Path]:
+    folder = source.path.parent
+    return sorted(folder.glob("subagents/*.jsonl")) if folder.name == source.path.stem else []
+
+
+def _read_lines(path: Path, log: Log, name: str) -> None:
+    log.feed(read_records(path, log), partial(_message, log.thread(name)))
+
+
+def read_lines(source: Source, log: Log) -> None:
+    log.problem(NO_RESULTS)
+    _read_lines(source.path, log, MAIN)
+    for path in subagent_files(source):
+        log.include(path, partial(_read_lines, path, log, path.stem))
+
+
+def _arguments(text: str) -> Record:
+    """`name: value` lines, where a value may run on over several."""
+    keys = [key for key in _ARGUMENT.finditer(text) if key.start() == 0 or key[1] in _ARGUMENT_NAMES]
+    ends = [key.start() for key in keys[1:]] + [len(text)]
+    return {key[1]: text[key.end() : end].rstrip() for key, end in zip(keys, ends, strict=False)}
+
+
+def _sections(path: Path, log: Log) -> Iterator[tuple[int, str, str, str]]:
+    """Each role or marker with its line, the rest of that line, and the text below."""
+    start, kind, name, body, previous = 0, "", "", list[str](), 0
+    with open_bytes(path) as stream:
+        for number, data in numbered_lines(stream, log.problem):
+            line = data.decode(errors="replace").rstrip("\r\n")
+            if opening := _ROLE.match(line) or (_MARKER.match(line) if kind != "user" else None):
+                yield start, kind, name, "\n".join(body)
+                start, kind, name, body = number, opening[1], opening.groups()[-1].strip(), []
+            else:
+                body += [""] * min(number - previous - 1, 2) * bool(body) + [line]
+            previous = number
+    yield start, kind, name, "\n".join(body)
+
+
+def _text_records(path: Path, log: Log) -> Iterator[tuple[int, Record]]:
+    """The text form as the records of the JSON form. What follows a tool result is a new call."""
+    parts: list[Record] = []
+    start, answered = 0, False
+    for line, kind, name, body in _sections(path, log):
+        if parts and kind != "Tool result" and (answered or kind in ("user", "assistant", "A")):
+            yield start, {"role": "assistant", "message": {"content": parts}}
+            parts = []
+        start, answered = start if parts else line, kind == "Tool result"
+        if kind == "user":
+            yield line, {"role": "user", "message": {"content": body}}
+        elif kind == "Tool call":
+            parts.append({"type": "tool_use", "name": name, "input": _arguments(body)})
+        elif kind == "Thinking":
+            parts.append({"text": f"{name}\n{body}"})
+        elif kind and body and not answered:
+            parts.append({"text": body})
+    if parts:
+        yield start, {"role": "assistant", "message": {"content": parts}}
+
+
+def read_text(source: Source, log: Log) -> None:
+    check_expansion(source.path)
+    log.problem(NO_RESULTS)
+    log.feed(_text_records(source.path, log), partial(_message, log.thread()))
+
+
+def is_message(record: Record) -> bool:
+    return record.get("role") in ("user", "assistant") and "content" in mapping(record.get("message"))
+
+
+def is_text(opening: str) -> bool:
+    """A plain chat also has these roles, but neither the wrapping of prompts nor tool calls."""
+    roles = re.search(r"\nuser:\s*$", f"\n{opening}", re.MULTILINE)
+    return bool(roles) and ("<user_query>" in opening or "\n[Tool call] " in opening)
+
+
+def usual_files() -> Iterator[Path]:
+    for pattern in ("*.jsonl", "*/*.jsonl", "*.txt"):
+        yield from sorted((Path.home() / ".cursor/projects").glob(f"*/agent-transcripts/{pattern}"))
+
+
+LINES = Format(
+    "cursor-jsonl",
+    "cursor",
+    read_lines,
+    record=is_message,
+    companions=subagent_files,
+    usual_files=usual_files,
+    shared_id=lambda source: source.path.stem,
+)
+TEXT = Format("cursor-text", "cursor", read_text, text=is_text, shared_id=lambda source: source.path.stem)

@@ -1,0 +1,1 @@
+"""Files, JSON records and SQLite rows, whichever agent wrote them."""

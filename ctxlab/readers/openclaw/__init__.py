@@ -1,0 +1,1 @@
+"""OpenClaw, and pi, on which it is built."""

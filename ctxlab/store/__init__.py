@@ -1,0 +1,1 @@
+"""Built sessions, kept on disk and built side by side."""

@@ -16,7 +16,7 @@ from ctxlab.errors import EmptySessionError, TranscriptError
 from ctxlab.readers.agents import Source
 from ctxlab.readers.discovery import PathLike, find_sources
 from ctxlab.readers.io.values import well_formed
-from ctxlab.readers.registry import AGENTS, FORMATS
+from ctxlab.readers.registry import AGENTS, agent_of
 from ctxlab.session import Frames, Session, json_safe
 from ctxlab.store import cache, workers
 from ctxlab.tables.prices import Prices, read_overrides
@@ -222,7 +222,7 @@ def load_history(
     files, options = find_sources(paths, failures.append), Options(prices=read_overrides(prices))
     if paths and failures and not files:
         raise failures[0]
-    files = {source: paths for source, paths in files.items() if FORMATS[source.format].agent in agents}
+    files = {source: paths for source, paths in files.items() if agent_of(source).name in agents}
 
     def wanted(row: dict[str, Any]) -> bool:
         day = (row["started"] or "")[:10]

@@ -69,7 +69,7 @@ def test_listing_reads_only_the_opening(tmp_path, monkeypatch):
     from ctxlab.readers.io import records
 
     Codex().prompt().say(times=2000).save(tmp_path)
-    parsed, decode = [], records.decode
-    monkeypatch.setattr(records, "decode", lambda line: parsed.append(line) or decode(line))
+    parsed, decode = [], records.decode_strictly
+    monkeypatch.setattr(records, "decode_strictly", lambda line: parsed.append(line) or decode(line))
     assert ctxlab.discover(tmp_path).height == 1
-    assert len(parsed) < 20
+    assert 0 < len(parsed) < 20

@@ -20,7 +20,7 @@ from ctxlab.cli import main
 from ctxlab.context import build
 from ctxlab.locations import SAMPLES
 from ctxlab.store import cache, workers
-from ctxlab.tables import schema
+from ctxlab.tables import columns
 from ctxlab.tables.schema import TABLES
 from tests.scripts import CASES, RECORDINGS, Claude, Codex
 
@@ -202,8 +202,8 @@ def test_a_stored_version_1_export_still_opens_whole(tmp_path, format):
     stored, manifest = ctxlab.read_export(folder), json.loads((folder / "manifest.json").read_bytes())
     assert stored.calls["input_tokens"].to_list() == [10005, 10330, 10373, 10430, 10494, 10565, 10610, 10670]
     assert stored.commits["sha"].to_list() == ["cb1d9f7"]
-    for name, columns in manifest["tables"].items():
-        assert {column: str(getattr(stored, name).schema[column]) for column in columns} == columns
+    for name, declared in manifest["tables"].items():
+        assert {column: str(getattr(stored, name).schema[column]) for column in declared} == declared
     newer = shutil.copytree(folder, tmp_path / "newer")
     (newer / "manifest.json").write_text(json.dumps(manifest | {"ctxlab_export": 99}))
     with pytest.raises(ctxlab.TranscriptError, match="needs a newer ctxlab"):
@@ -213,7 +213,7 @@ def test_a_stored_version_1_export_still_opens_whole(tmp_path, format):
 def test_tables_longer_than_a_chunk_come_back_whole(home, monkeypatch):
     whole = ctxlab.load(RECORDINGS["codex"])
     entries()[0].unlink()
-    for module in (schema, cache):
+    for module in (columns, cache):
         monkeypatch.setattr(module, "CHUNK_ROWS", 49)
     assert_same_tables(whole, ctxlab.load(RECORDINGS["codex"]))
     assert_same_tables(whole, ctxlab.load(RECORDINGS["codex"]))

@@ -9,14 +9,16 @@ import random
 import shutil
 import sqlite3
 import zipfile
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 import zstandard
 
 import ctxlab
 from ctxlab.cli import main
+from ctxlab.context import effects
 from ctxlab.readers.io import files, records
+from ctxlab.readers.io.records import parse_records
 from tests import stores
 from tests.scripts import CASES, RECORDINGS, Claude, Codex, assert_adds_up, write_lines
 
@@ -174,6 +176,75 @@ def retyped(value, chance):
     if chance.random() < 0.1:
         del changed[key]
     return changed
+
+
+def one_field_retyped(value, seen, path=()):
+    """Copies of the value, each with one field of a kind not yet seen missing or of another type."""
+    if not isinstance(value, dict | list):
+        return
+    if isinstance(value, dict):
+        path = (*path, *(value[key] for key in ("type", "subtype", "role", "name") if isinstance(value.get(key), str)))
+    for key in value if isinstance(value, dict) else range(min(len(value), 3)):
+        place = (*path, key if isinstance(value, dict) else 0)
+        others = [] if place in seen else JUNK
+        seen.add(place)
+        for other in [*others, *(one_field_retyped(value[key], seen, place) if len(place) < 12 else ())]:
+            changed = value.copy()
+            changed[key] = other
+            yield changed
+        if others:
+            changed = value.copy()
+            del changed[key]
+            yield changed
+
+
+def with_every_field_retyped(records, seen):
+    """Transcripts that together hold every such copy. A header is read once, so each copy of it gets its own."""
+    body = []
+    for record in records[1:]:
+        for changed in [*one_field_retyped(record, seen), record]:
+            ids = [key for key in ("uuid", "id") if changed is not record and changed.get(key, 0) == record.get(key)]
+            body.append(changed | {key: f"copy-{len(body)}" for key in ids})
+    yield [records[0], *body]
+    yield from ([header, *records[1:12]] for header in one_field_retyped(records[0], seen))
+
+
+@pytest.mark.parametrize("agent", ["codex", "claude", "pi", "cursor"])
+def test_no_field_of_any_type_gives_a_traceback(tmp_path, agent):
+    seen, read = set(), 0
+    for text in [
+        CLEAN[agent](),
+        *(path.read_text(encoding="utf-8") for path in sorted(CASES.rglob(f"{agent}/*.jsonl"))),
+    ]:
+        records = [record for _, record in parse_records(io.StringIO(text), lambda *_: None)]
+        for transcript in with_every_field_retyped(records, seen):
+            with suppress(ctxlab.TranscriptError):
+                read += ctxlab.load(write_lines(tmp_path / "retyped.jsonl", transcript)).calls.height
+    assert read > 20
+
+
+def test_our_own_bug_is_not_reported_as_a_skipped_record(tmp_path, monkeypatch):
+    s = Claude().prompt().record("assistant", message="hello").answer(9).load(tmp_path)
+    assert s.problems.select("line", "message").rows() == [
+        (2, "skipped a record of an unexpected shape: its message is missing or is no object")
+    ]
+    monkeypatch.setattr(effects, "tasks_of", lambda *_: {}["a bug"])
+    with pytest.raises(KeyError):
+        Codex().prompt().run("ls").load(tmp_path)
+
+
+def test_text_that_is_not_utf8_is_read_and_reported(tmp_path):
+    path = Codex().prompt("café").say().save(tmp_path)
+    path.write_bytes(path.read_bytes().replace(b"\\u00e9", b"\xe9"))
+    s = ctxlab.load(path)
+    assert (s.turns["prompt"].item(), s.problems["line"].item()) == ("caf\ufffd", 4)
+    assert "not UTF-8" in s.problems["message"].item()
+
+
+@pytest.mark.parametrize(("name", "pack"), [("plain.gz", bytes), ("packed.xz", gzip.compress)])
+def test_a_files_ending_decides_nothing(tmp_path, name, pack):
+    (tmp_path / name).write_bytes(pack(CLEAN["codex"]().encode()))
+    assert result(tmp_path / name) == result(CASES / "codex/powershell.jsonl")
 
 
 def garbled(texts, chance):

@@ -2,14 +2,21 @@
 
 import posixpath
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
+from ctxlab.readers.registry import AGENTS
+
+
+def _any_of(patterns: Iterable[str]) -> re.Pattern[str]:
+    return re.compile("|".join(filter(None, patterns)))
+
+
 _DRIVE = re.compile(r"/?([A-Za-z]):(?=/|$)")
-_SCRATCH = re.compile(
-    r"^(/private)?/(tmp|var/folders|dev)/|/AppData/Local/Temp/|/\.(claude/(plans|projects)|cursor/projects)/|^\$"
-)
-_SPILLED = re.compile(r"/(tool-results|agent-tools|hermes-results|terminals)/[^/]+$|/tasks/[^/]+\.output$")
-_INSTRUCTIONS = re.compile(r"(^|/)((AGENTS|CLAUDE)\.md$|\.(claude|codex|agents|cursor|hermes)/(skills|plugins)/)")
+_TEMPORARY = r"^(/private)?/(tmp|var/folders|dev)/|/AppData/Local/Temp/|^\$"
+_SCRATCH = _any_of([_TEMPORARY, *(agent.notes for agent in AGENTS.values())])
+_SPILLED = _any_of(agent.saved_outputs for agent in AGENTS.values())
+_INSTRUCTIONS = _any_of(agent.instructions for agent in AGENTS.values())
 
 
 def is_absolute(path: str) -> bool:

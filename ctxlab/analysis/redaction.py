@@ -4,18 +4,17 @@ import re
 
 import polars as pl
 
+from ctxlab.readers.registry import AGENTS
 from ctxlab.session import Session
-from ctxlab.tables.schema import SESSION_ID, TABLES, TEXT, Tables
+from ctxlab.tables.columns import SESSION_ID, TEXT
+from ctxlab.tables.schema import TABLES, Tables
 
 # The agents' own tools say nothing about the user's work. Any other tool's name might.
-COMMON_TOOLS = re.compile(
-    r"Read|Edit|MultiEdit|Write|Bash|Grep|Glob|Task|Agent|TodoWrite|WebFetch|WebSearch|Shell|StrReplace|shell(_command)?"
-    r"|exec(_command)?|write_stdin|apply_patch|wait|update_plan|read|edit|write|bash|terminal|patch|(read|write)_file"
-)
+COMMON_TOOLS = {tool for agent in AGENTS.values() for tool in agent.tools.split()}
 
 
 def _alias(kind: str, value: str, given: dict[str, str]) -> str:
-    if value == "main" or (kind == "tool" and COMMON_TOOLS.fullmatch(value)):
+    if value == "main" or (kind == "tool" and value in COMMON_TOOLS):
         return value
     if kind == "message":  # our own words, but for the details after a colon or in brackets
         return re.split(r": | \(", value)[0]

@@ -93,7 +93,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--since", metavar="YYYY-MM-DD", help="sessions that began on or after this day")
     add("--until", metavar="YYYY-MM-DD", help="sessions that began on or before this day")
     add("--project", metavar="TEXT", help="sessions whose working directory contains this")
-    add("--agent", action="append", help="codex, claude, cursor, openclaw or hermes")
+    add("--agent", action="append", help="as `ctxlab list` names it; may be repeated")
     add("--report", action="store_true", help="write the history's page")
     add = command("export", commands.export, "write the tables as Parquet or CSV", loading, prices)
     add("sessions", nargs="+", metavar="SESSION", help=MANY)

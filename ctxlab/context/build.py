@@ -1,7 +1,7 @@
 """From a source to its tables: read, size, reconcile, divide, label."""
 
 import gc
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from itertools import accumulate, chain, count
@@ -16,7 +16,7 @@ from ctxlab.context.options import Options
 from ctxlab.context.passages import find_passages
 from ctxlab.context.real_commits import match_commits
 from ctxlab.context.recorder import Recorder
-from ctxlab.context.rows import Row, ThreadRows
+from ctxlab.context.rows import ROW, ThreadRows
 from ctxlab.context.sizes import Scale, fit_scales, size_items
 from ctxlab.context.windows import fill_windows
 from ctxlab.errors import EmptySessionError
@@ -24,6 +24,7 @@ from ctxlab.readers import registry
 from ctxlab.readers.agents import Source
 from ctxlab.readers.io.values import well_formed
 from ctxlab.readers.log import MAIN, Log, Problem
+from ctxlab.tables.columns import Row
 from ctxlab.tables.prices import Rates
 from ctxlab.tables.schema import TABLES, Tables
 
@@ -59,7 +60,7 @@ def _doubts(log: Log, traces: list[Trace]) -> list[Row]:
     if (unbilled := summaries - sum(call.request.kind == "compaction" for trace in traces for call in trace.calls)) > 0:
         messages.append(f"{unbilled} of the summarising calls had no usage logged, so their cost is unknown")
     problems = log.problems + [Problem(log.file.name, None, message) for message in messages]
-    return [(problem.line, problem.message, well_formed(problem.file)) for problem in problems]
+    return [ROW["problems"](line=p.line, message=p.message, file=well_formed(p.file)) for p in problems]
 
 
 def _number(traces: list[Trace], scales: dict[str | None, Scale]) -> None:
@@ -76,6 +77,11 @@ def _number(traces: list[Trace], scales: dict[str | None, Scale]) -> None:
         passages = find_passages(trace, scales[main_model(trace)].slope, passages)
 
 
+def _price_rows(prices: dict[tuple[Rates, ...], int]) -> Iterator[Row]:
+    for tiers, number in prices.items():
+        yield from (ROW["prices"](price=number, **rates._asdict()) for rates in tiers)
+
+
 def _tables(source: Source, log: Log, traces: list[Trace], scales: dict[str | None, Scale], options: Options) -> Tables:
     prices: dict[tuple[Rates, ...], int] = {}
     first_calls = accumulate((len(trace.calls) for trace in traces), initial=1)
@@ -83,17 +89,16 @@ def _tables(source: Source, log: Log, traces: list[Trace], scales: dict[str | No
         ThreadRows(trace, first, options.prices, prices) for trace, first in zip(traces, first_calls, strict=False)
     ]
     problems = _doubts(log, traces)
-    whole_session: dict[str, Callable[[], Iterable[Row]]] = {
-        "sessions": lambda: [session_row(registry.FORMATS[source.format].agent, log, threads, len(problems))],
-        "threads": lambda: [thread_row(trace, traces[0], log, scales[main_model(trace)]) for trace in traces],
-        "prices": lambda: [(number, *rates) for tiers, number in prices.items() for rates in tiers],
-        "problems": lambda: problems,
+    rows: dict[str, Iterable[Row]] = {
+        "sessions": [session_row(registry.agent_of(source).name, log, threads, len(problems))],
+        "threads": [thread_row(trace, traces[0], log, scales[main_model(trace)]) for trace in traces],
+        "prices": _price_rows(prices),  # filled in by the calls, which come first
+        "problems": problems,
     }
-    session_id, tables = options.session_id or registry.session_id(source, log), {}
-    for name, table in TABLES.items():
-        of_threads = chain.from_iterable(getattr(thread, name)() for thread in threads)
-        tables[name] = table.frame(session_id, whole_session[name]() if name in whole_session else of_threads)
-    return tables
+    of_threads = [thread.tables() for thread in threads]
+    rows |= {name: chain(*(tables[name] for tables in of_threads)) for name in of_threads[0]}
+    session_id = options.session_id or registry.session_id(source, log)
+    return {name: table.frame(session_id, rows[name]) for name, table in TABLES.items()}
 
 
 def _build(source: Source, options: Options, repository: Repository | None) -> Built:

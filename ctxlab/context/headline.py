@@ -5,10 +5,11 @@ from itertools import pairwise
 
 from ctxlab.context.billing import UNATTRIBUTED
 from ctxlab.context.model import Trace
-from ctxlab.context.rows import Row, ThreadRows, turn_windows
+from ctxlab.context.rows import ROW, ThreadRows, ratios, turn_windows
 from ctxlab.context.sizes import Scale
 from ctxlab.readers.io.values import well_formed
 from ctxlab.readers.log import Log
+from ctxlab.tables.columns import Row
 from ctxlab.tables.prices import listing
 
 IDLE_SECONDS = 300
@@ -44,28 +45,25 @@ def thread_row(trace: Trace, main: Trace, log: Log, scale: Scale) -> Row:
         earlier = [call.turn for call in main.calls if (call.request.line or 0) <= line]
     else:
         earlier = [call.turn for call in main.calls if began and (call.request.time or began) <= began]
-    return (
-        trace.thread.name,
-        trace.thread.description,
-        max(earlier, default=None),
-        *_limit(trace),
-        scale.slope,
-        scale.steps,
+    limit, source = _limit(trace)
+    return ROW["threads"](
+        thread=trace.thread.name,
+        description=trace.thread.description,
+        parent_turn=max(earlier, default=None),
+        limit_tokens=limit,
+        limit_source=source,
+        token_scale=scale.slope,
+        scale_steps=scale.steps,
     )
 
 
-def _pooled_ratios(threads: list[ThreadRows]) -> Row:
-    """Over the episodes whose signal is known, and last the share of input that they cover."""
-    known = [(episode, signal) for rows in threads for episode, signal in rows.signal.items()]
-    windows = sum(sum(turn_windows(episode.calls)) for episode, _ in known)
-    covered = sum(call.input for episode, _ in known for call in episode.calls)
+def _pooled_ratios(threads: list[ThreadRows]) -> dict[str, float | None]:
+    """Over the episodes whose signal is known, with the share of input that they cover."""
+    known = {episode: signal for rows in threads for episode, signal in rows.signal.items()}
+    windows = sum(sum(turn_windows(episode.calls)) for episode in known)
+    covered = sum(call.input for episode in known for call in episode.calls)
     total = sum(call.input for rows in threads for call in rows.trace.calls)
-    ratios = (
-        sum(signal[side][reading] for _, signal in known) / whole if whole else None
-        for side, whole in enumerate((windows, covered))
-        for reading in range(3)
-    )
-    return *ratios, covered / total
+    return ratios(list(known.values()), windows, covered) | {"signal_coverage": covered / total}
 
 
 def session_row(agent: str, log: Log, threads: list[ThreadRows], problems: int) -> Row:
@@ -81,17 +79,33 @@ def session_row(agent: str, log: Log, threads: list[ThreadRows], problems: int) 
     reported = [(call, window) for call, window in pairs if call.usage != "estimated"]
     lower_bound = not reported and main.thread.totals is None
     unexplained = sum(window.overshoot + window.tokens[UNATTRIBUTED] for _, window in reported)
-    return (
-        *(agent, log.version, well_formed(str(log.file)), main.workspace.root or None, main_model(main)),
-        next((prompt.preview for prompt in main.prompts if prompt), None),
-        *(min(times, default=None), max(times, default=None), active / 3600 if active else None),
-        *(len(main.prompts), len(calls), sum(len(call.commits) for call in calls)),
-        *(sum(loss.kind == "summary" for loss in main.losses), len(threads) - 1),
-        *(total, sum(call.cached for call in calls), output, None if lower_bound else total / (total + output)),
-        max(call.input for call in main.calls),
-        *(priced if all(bills) else None, priced, bills.count(None), usage["estimated"], usage["partial"]),
-        lower_bound,
-        *_pooled_ratios(threads),
-        unexplained / sum(call.input for call, _ in reported) if reported else None,
-        problems,
+    return ROW["sessions"](
+        agent=agent,
+        version=log.version,
+        source=well_formed(str(log.file)),
+        project=main.workspace.root or None,
+        model=main_model(main),
+        first_prompt=next((prompt.preview for prompt in main.prompts if prompt), None),
+        started=min(times, default=None),
+        ended=max(times, default=None),
+        active_hours=active / 3600 if active else None,
+        turns=len(main.prompts),
+        calls=len(calls),
+        commits=sum(len(call.commits) for call in calls),
+        compactions=sum(loss.kind == "summary" for loss in main.losses),
+        subagents=len(threads) - 1,
+        input_tokens=total,
+        cached_tokens=sum(call.cached for call in calls),
+        output_tokens=output,
+        input_share=None if lower_bound else total / (total + output),
+        peak_tokens=max(call.input for call in main.calls),
+        cost_usd=priced if all(bills) else None,
+        priced_cost_usd=priced,
+        unpriced_calls=bills.count(None),
+        estimated_calls=usage["estimated"],
+        partial_calls=usage["partial"],
+        lower_bound=lower_bound,
+        unexplained_share=unexplained / sum(call.input for call, _ in reported) if reported else None,
+        problems=problems,
+        **_pooled_ratios(threads),
     )

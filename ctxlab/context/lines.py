@@ -9,14 +9,11 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 from itertools import pairwise
 from sys import intern
-from typing import TYPE_CHECKING
+from typing import Any
 
 from msgspec import Struct
 
 from ctxlab.actions.steps import Hunk
-
-if TYPE_CHECKING:
-    from ctxlab.context.model import Part
 
 MAX_PLACED_LINE = 2_000_000
 MAX_DIFFED_LINES = 400
@@ -29,7 +26,7 @@ DISTINCTIVE = 8  # a shorter line is too common to place anything by
 class Holders(Struct, eq=False):
     """The parts that hold a line, newest first. Lines with the same history share one chain."""
 
-    part: "Part"
+    part: Any  # a Part of the model, which builds on this module
     earlier: "Holders | None"
     reads: int
 

@@ -58,7 +58,7 @@ def headline_sentences(row: dict[str, Any]) -> list[str]:
                 f" These cover {w.percent(row['signal_coverage'])} of the input; the signal of the rest is unknown."
             )
     return [
-        f"This {AGENTS[row['agent']]} session{model} has {counts}"
+        f"This {AGENTS[row['agent']].title} session{model} has {counts}"
         + (f", with {others} beside the main one." if row["subagents"] else "."),
         f"{token_sentence(row)} {cost_sentence(row)}",
         signal,

@@ -1,11 +1,12 @@
-"""What a reader tells the registry about a format."""
+"""All that ctxlab knows of an agent is in one record, which the agent's folder holds and `registry` lists."""
 
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ctxlab.readers.log import Log, Record
+from ctxlab.readers.io.values import Record
+from ctxlab.readers.log import Log
 
 
 @dataclass(frozen=True)
@@ -22,16 +23,30 @@ class Format:
     """A format is recognised by one of `record` (JSON), `tables` (SQLite) and `text` (the file's opening)."""
 
     name: str
-    agent: str
     read: Callable[[Source, Log], None]
     record: Callable[[Record], bool] | None = None
     tables: frozenset[str] | None = None
     text: Callable[[str], bool] | None = None
     sessions: Callable[[Path], list[str]] | None = None
     companions: Callable[[Source], list[Path]] | None = None  # the other files that `read` opens
-    usual_files: Callable[[], Iterable[Path]] | None = None
     # For an agent that keeps one session in several formats: the id that they share, from the source alone.
     shared_id: Callable[[Source], str | None] = field(default=lambda _: None)
+
+
+@dataclass(frozen=True)
+class Agent:
+    name: str  # as in `sessions.agent` and --agent
+    title: str
+    formats: tuple[Format, ...]  # where one session is in several, the earlier tells more
+    usual_files: Callable[[], Iterable[Path]] = tuple
+    tools: str = ""  # the built-in ones, whose names a redacted page may keep
+    # Regular expressions for paths: its own notes, the long outputs that it saves, and its instruction files.
+    notes: str = ""
+    saved_outputs: str = ""
+    instructions: str = ""
+    # What its user types.
+    new_session: str = "a new session"
+    compact: str | None = None
 
 
 def folder_from(variable: str, default: Path) -> Path:

@@ -16,7 +16,7 @@ from ctxlab.readers.agents import Source
 from ctxlab.readers.events import Block, Event
 from ctxlab.readers.io.values import well_formed
 from ctxlab.readers.log import Log, Thread
-from ctxlab.tables.schema import INT, TEXT, TIME, Column, table
+from ctxlab.tables.columns import INT, TEXT, TIME, Column, Row, table
 
 PathLike = str | os.PathLike[str]
 Skip = Callable[[TranscriptError], None]
@@ -59,8 +59,7 @@ def _files(paths: Iterable[PathLike], skip: Skip) -> Iterator[tuple[Path, bool]]
 
 
 def _usual_files() -> Iterator[tuple[Path, bool]]:
-    for format in registry.FORMATS.values():
-        yield from ((path, True) for path in (format.usual_files() if format.usual_files else ()))
+    return ((path, True) for agent in registry.AGENTS.values() for path in agent.usual_files())
 
 
 def _one_store_each(sources: list[Source]) -> list[Source]:
@@ -97,7 +96,7 @@ class _OpeningRead(Exception):
     """Stops a reader that has shown enough."""
 
 
-def describe(source: Source) -> tuple[str, tuple[object, ...]]:
+def describe(source: Source) -> tuple[str, Row]:
     """The session's id and its row of LISTING, from its opening records alone."""
     events: list[Event] = []
     prompt = None
@@ -114,16 +113,15 @@ def describe(source: Source) -> tuple[str, tuple[object, ...]]:
     with suppress(_OpeningRead):
         registry.read(source, log)
     status, started = source.path.stat(), next(filter(None, (getattr(event, "time", None) for event in events)), None)
-    agent, opening = registry.FORMATS[source.format].agent, prompt and " ".join(prompt[:300].split())
-    row = (
-        agent,
-        log.thread().cwd or None,
-        started,
-        status.st_mtime,
-        status.st_size,
-        opening,
-        well_formed(str(source.path)),
-        source.session,
+    row = LISTING.row(
+        agent=registry.agent_of(source).name,
+        project=log.thread().cwd or None,
+        started=started,
+        modified=status.st_mtime,
+        bytes=status.st_size,
+        first_prompt=prompt and " ".join(prompt[:300].split()),
+        path=well_formed(str(source.path)),
+        session=source.session,
     )
     return registry.session_id(source, log), row
 

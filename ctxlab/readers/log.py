@@ -1,17 +1,18 @@
 """What a reader writes to: a Log of Threads, which pass each event straight on so that no text piles up."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from ctxlab.errors import TranscriptError
 from ctxlab.readers.events import Block, Event, Loss, Request, Rewrite, Usage
+from ctxlab.readers.io.files import check_expansion, open_text
+from ctxlab.readers.io.records import parse_records
+from ctxlab.readers.io.values import BadRecord, Record
 
 MAIN = "main"
 MAX_PROBLEMS = 1000
-Record = dict[str, Any]
 Listener = Callable[["Thread", Event], None]
 
 
@@ -117,13 +118,22 @@ class Log:
         else:
             self.unlisted_problems += 1
 
+    def records(self, path: Path) -> Iterator[tuple[int, Record]]:
+        """A file's JSON records with their line numbers. What cannot be parsed goes to `problems`."""
+        if not self.shallow:
+            check_expansion(path)
+        with open_text(path) as stream:
+            yield from parse_records(stream, self.problem)
+
     def feed(self, records: Iterable[tuple[int, Record]], handle: Callable[[Record], None]) -> None:
         """Hand over each record. One of an unexpected shape is reported, and loses nothing else."""
         for self.line, record in records:
             try:
                 handle(record)
-            except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
-                self.problem(f"skipped a record of an unexpected shape ({type(error).__name__})", self.line)
+            except BadRecord as error:
+                self.problem(f"skipped a record of an unexpected shape: {error}", self.line)
+            except RecursionError:
+                self.problem("skipped a record that is nested too deeply", self.line)
 
     def include(self, file: Path, read: Callable[[], None]) -> None:
         """Read a companion file, whose failure must not cost the session."""

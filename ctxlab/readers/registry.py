@@ -1,44 +1,23 @@
-"""The formats, told apart by content. To add an agent, write a reader and add its Format here."""
+"""The agents, and their formats, told apart by content. docs/development.md shows how to add one."""
 
 import re
 from itertools import islice
 from pathlib import Path
 
 from ctxlab.errors import TranscriptError
-from ctxlab.readers.agents import Format, Source
-from ctxlab.readers.claude import sessions as claude
-from ctxlab.readers.codex import rollouts as codex
-from ctxlab.readers.cursor import cli as cursor_cli
-from ctxlab.readers.cursor import editor as cursor_editor
-from ctxlab.readers.cursor import transcripts as cursor_transcripts
-from ctxlab.readers.hermes import export as hermes_export
-from ctxlab.readers.hermes import store as hermes
+from ctxlab.readers import claude, codex, cursor, hermes, openclaw
+from ctxlab.readers.agents import Agent, Format, Source
 from ctxlab.readers.io.databases import MAGIC, beside, open_database, table_names
-from ctxlab.readers.io.files import DAMAGE, open_bytes, reason
+from ctxlab.readers.io.files import Damage, open_text, reason
 from ctxlab.readers.io.records import parse_records
-from ctxlab.readers.io.values import well_formed
-from ctxlab.readers.log import Log, Record
-from ctxlab.readers.openclaw import entries as openclaw
+from ctxlab.readers.io.values import Record, well_formed
+from ctxlab.readers.log import Log
 
-# Where one session is in several stores, the earlier format tells more.
-FORMATS = {
-    format.name: format
-    for format in (
-        codex.FORMAT,
-        claude.FORMAT,
-        openclaw.STORE,
-        openclaw.LINES,
-        hermes.STORE,
-        hermes_export.FORMAT,
-        cursor_cli.FORMAT,
-        cursor_editor.FORMAT,
-        cursor_transcripts.LINES,
-        cursor_transcripts.TEXT,
-    )
-}
-AGENTS = {"codex": "Codex", "claude": "Claude Code", "cursor": "Cursor", "openclaw": "OpenClaw", "hermes": "Hermes"}
+AGENTS = {agent.name: agent for agent in (codex.AGENT, claude.AGENT, openclaw.AGENT, hermes.AGENT, cursor.AGENT)}
+FORMATS = {format.name: format for agent in AGENTS.values() for format in agent.formats}
+OPENING = 8000  # characters
 RECORDS_TO_TRY = 2000
-_NOT_OURS = f"not a transcript of {', '.join(list(AGENTS.values())[:-1])} or {list(AGENTS.values())[-1]}"
+_NOT_OURS = f"not a transcript of an agent that ctxlab reads ({', '.join(agent.title for agent in AGENTS.values())})"
 _CHAT = "a chat export, which has no tool calls or usage; use the agent's own session file (see `ctxlab list`)"
 _CHAT_TEXT = re.compile(r"^(\*\*User\*\*|#+ User|(user|human|you):)", re.MULTILINE | re.IGNORECASE)
 
@@ -58,21 +37,21 @@ def _database_format(path: Path) -> Format:
 
 def detect(path: Path) -> Format:
     skipped: list[str] = []
-    with open_bytes(path) as stream:
+    with open_text(path) as stream:
         try:
-            head = stream.peek()
-        except DAMAGE as error:
+            opening = stream.read(OPENING)
+            stream.seek(0)
+        except Damage as error:
             raise TranscriptError(f"{path}: {reason(error)}") from error
-        if head.startswith(MAGIC):
+        if opening.startswith(MAGIC.decode()):
             with path.open("rb") as raw:
                 if raw.read(len(MAGIC)) != MAGIC:
                     raise TranscriptError(f"{path}: a compressed database; unpack it first")
             return _database_format(path)
-        opening = head[:20_000].decode(errors="replace").replace("\r", "")
         for format in FORMATS.values():
             if format.text and format.text(opening):
                 return format
-        if b"\x00" in head[:512] and b'{"' not in head[:512]:
+        if "\x00" in opening[:512] and '{"' not in opening[:512]:
             raise TranscriptError(f"{path}: a binary file, {_NOT_OURS}")
         chat, found = bool(_CHAT_TEXT.search(opening)), False
         for _, record in islice(parse_records(stream, lambda message, _: skipped.append(message)), RECORDS_TO_TRY):
@@ -85,6 +64,10 @@ def detect(path: Path) -> Format:
     if not found and (cause := next((m for m in skipped if "limit of" in m or "damaged" in m), None)):
         raise TranscriptError(f"{path}: no readable record ({cause})")
     raise TranscriptError(f"{path}: {_CHAT if chat else _NOT_OURS}")
+
+
+def agent_of(source: Source) -> Agent:
+    return next(agent for agent in AGENTS.values() if FORMATS[source.format] in agent.formats)
 
 
 def sources_in(path: Path) -> list[Source]:

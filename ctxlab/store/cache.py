@@ -27,7 +27,8 @@ from ctxlab.locations import PACKAGE, cache_folder
 from ctxlab.readers.agents import Source
 from ctxlab.readers.io.files import file_state
 from ctxlab.readers.registry import files_of
-from ctxlab.tables.schema import CHUNK_ROWS, TABLES, Tables
+from ctxlab.tables.columns import CHUNK_ROWS
+from ctxlab.tables.schema import TABLES, Tables
 
 LIBRARIES = ("genai_prices", "polars", "toktok", "tree_sitter_bash", "tree_sitter_javascript", "tree_sitter_powershell")
 KEEP_OUTDATED_SECONDS = 24 * 3600  # another process may still be reading one

@@ -5,8 +5,7 @@ from typing import Any
 
 from ctxlab.readers.content import content_block, mcp_server
 from ctxlab.readers.events import Block, Output, ReadFile
-from ctxlab.readers.io.values import compact, count, mapping, mappings, sequence, string
-from ctxlab.readers.log import Record
+from ctxlab.readers.io.values import Record, compact, count, mapping, mappings, sequence, string
 from ctxlab.readers.outputs import command_output, numbered_output
 
 # Text under the user's role that the user did not type, by how it opens.

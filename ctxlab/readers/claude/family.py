@@ -1,11 +1,10 @@
 """Find Claude Code's session files, and the subagent files that belong to one."""
 
-import os
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
-from ctxlab.readers.agents import Source, folder_from
+from ctxlab.readers.agents import Source
 from ctxlab.readers.io.records import first_record
 from ctxlab.readers.io.values import string
 
@@ -36,12 +35,3 @@ def companions(source: Source) -> list[Path]:
         return siblings + _agent_files((path.parent / stem(path) / "subagents").rglob("agent-*.jsonl*"))
     except OSError:
         return []
-
-
-def usual_files() -> Iterator[Path]:
-    if configured := os.environ.get("CLAUDE_CONFIG_DIR"):
-        homes = [Path(folder.strip()).expanduser() for folder in configured.split(",")]
-    else:
-        homes = [Path.home() / ".claude", folder_from("XDG_CONFIG_HOME", Path.home() / ".config") / "claude"]
-    for home in homes:
-        yield from sorted((home / "projects").glob("*/*.jsonl"))

@@ -7,13 +7,13 @@ from pathlib import Path
 from msgspec import Struct
 
 from ctxlab.readers.agents import Format, Source
-from ctxlab.readers.claude import family as claude_family
+from ctxlab.readers.claude import family
 from ctxlab.readers.claude.blocks import attachment_blocks, result_block, tool_definitions, user_blocks
 from ctxlab.readers.content import content_block
 from ctxlab.readers.events import Block, Request, Usage
-from ctxlab.readers.io.records import first_record, read_records
-from ctxlab.readers.io.values import count, mapping, mappings, seconds, sequence, string
-from ctxlab.readers.log import MAIN, Log, Record, Thread
+from ctxlab.readers.io.records import first_record
+from ctxlab.readers.io.values import Record, count, mapping, mappings, required, seconds, sequence, string
+from ctxlab.readers.log import MAIN, Log, Thread
 from ctxlab.readers.tools import call_block
 
 BOOKKEEPING = re.compile(
@@ -88,7 +88,7 @@ class Conversation:
             self.places[uuid] = Place(self.thread.window, len(self.thread.window), self.prompt)
 
     def _assistant(self, record: Record) -> None:
-        message = record["message"]
+        message = required(record, "message")
         model = string(message.get("model")) or None
         if model == "<synthetic>":
             return
@@ -125,7 +125,7 @@ class Conversation:
             requests[n].usage = _usage(fields, key in self.stopped) or requests[n].usage
 
     def _user(self, record: Record, parent: Place | None) -> None:
-        content = record["message"].get("content")
+        content = required(record, "message").get("content")
         results = [part for part in mappings(content) if part.get("type") == "tool_result"]
         if results:
             for result in results:
@@ -163,7 +163,7 @@ class Conversation:
         self.thread.add(block)
 
     def _attachment(self, record: Record) -> None:
-        attachment = record["attachment"]
+        attachment = required(record, "attachment")
         if attachment.get("type") == "prompt_snapshot":
             system = "\n".join(map(string, sequence(attachment.get("systemPrompt"))))
             self._snapshot("system_prompt", [Block("system_prompt", system)] if system else [])
@@ -223,7 +223,7 @@ class SessionFile:
     def __init__(self, log: Log, name: str, summarisers: list[Request]) -> None:
         self.log = log
         self.own = Conversation(log, log.thread(name), summarisers)
-        self.named = stem if UUID.fullmatch(stem := claude_family.stem(log.file)) else None
+        self.named = stem if UUID.fullmatch(stem := family.stem(log.file)) else None
         self.sidechain: bool | None = None  # whether the file's own records are marked as a sidechain
         self.inline: dict[str, Conversation] = {}
         self.latest: Conversation | None = None
@@ -267,7 +267,7 @@ class SessionFile:
 
 def _read_summariser(path: Path, log: Log, found: list[Request]) -> None:
     """An `agent-acompact` file ends with the summarising call. What precedes it repeats the main thread."""
-    calls = [record for _, record in read_records(path, log) if record.get("type") == "assistant"]
+    calls = [record for _, record in log.records(path) if record.get("type") == "assistant"]
     message = mapping(calls[-1].get("message")) if calls else {}
     if usage := _usage(mapping(message.get("usage")), bool(message.get("stop_reason"))):
         model, call_id = string(message.get("model")) or None, string(message.get("id")) or None
@@ -275,19 +275,19 @@ def _read_summariser(path: Path, log: Log, found: list[Request]) -> None:
 
 
 def _read_subagent(path: Path, log: Log) -> None:
-    name = claude_family.stem(path).removeprefix("agent-")
+    name = family.stem(path).removeprefix("agent-")
     meta = first_record(path.with_name(f"agent-{name}.meta.json"))
     log.thread(name).description = string(meta.get("description") or meta.get("agentType")) or None
-    log.feed(read_records(path, log), SessionFile(log, name, []).handle)
+    log.feed(log.records(path), SessionFile(log, name, []).handle)
 
 
 def read(source: Source, log: Log) -> None:
-    companions = [] if log.shallow else claude_family.companions(source)
+    companions = [] if log.shallow else family.companions(source)
     summarisers: list[Request] = []
     for path in companions:
         if path.name.startswith("agent-acompact"):
             log.include(path, partial(_read_summariser, path, log, summarisers))
-    log.feed(read_records(source.path, log), SessionFile(log, MAIN, summarisers).handle)
+    log.feed(log.records(source.path), SessionFile(log, MAIN, summarisers).handle)
     for request in summarisers:  # summaries that no boundary in the main thread used were paid for all the same
         log.line, log.time = None, request.time
         log.thread(f"summariser-{len(log.threads)}").request(request)
@@ -302,9 +302,7 @@ def recognises(record: Record) -> bool:
 
 FORMAT = Format(
     "claude",
-    "claude",
     read,
     record=recognises,
-    companions=claude_family.companions,
-    usual_files=claude_family.usual_files,
+    companions=family.companions,
 )

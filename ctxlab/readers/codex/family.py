@@ -2,15 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from pathlib import Path
 
-from ctxlab.readers.agents import Source, folder_from
+from ctxlab.readers.agents import Source
 from ctxlab.readers.io.records import first_record
-from ctxlab.readers.io.values import mapping, string
-from ctxlab.readers.log import Record
+from ctxlab.readers.io.values import Record, mapping, string
 
 ROLLOUT = re.compile(r"\.jsonl(\.zst|\.gz)?$")
 DAY_FOLDER = re.compile(r"\d{4}/\d\d/\d\d")
@@ -29,7 +27,7 @@ def _ids(path: Path, _size: int) -> tuple[str, str]:
     return string(meta.get("id")), string(parent)
 
 
-def _rollouts(folder: Path) -> list[Path]:
+def rollouts_in(folder: Path) -> list[Path]:
     """A plain file takes precedence over its compressed sibling."""
     names = {entry.name for entry in os.scandir(folder) if ROLLOUT.search(entry.name) and entry.is_file()}
     return [folder / name for name in sorted(names) if name.endswith(".jsonl") or name.rsplit(".", 1)[0] not in names]
@@ -38,7 +36,7 @@ def _rollouts(folder: Path) -> list[Path]:
 @lru_cache(maxsize=4096)
 def _children_in(folder: Path, _changed: int) -> dict[str, list[tuple[str, Path]]]:
     children: dict[str, list[tuple[str, Path]]] = {}
-    for path in _rollouts(folder):
+    for path in rollouts_in(folder):
         own, parent = _ids(path, path.stat().st_size)
         if parent:
             children.setdefault(parent, []).append((own, path))
@@ -87,10 +85,3 @@ def subagents(path: Path) -> dict[str, Path]:
 
 def companions(source: Source) -> list[Path]:
     return list(subagents(source.path).values())
-
-
-def usual_files() -> Iterator[Path]:
-    home = folder_from("CODEX_HOME", Path.home() / ".codex")
-    for root in (home / "sessions", home / "archived_sessions"):
-        for folder, _, _ in os.walk(root):
-            yield from _rollouts(Path(folder))

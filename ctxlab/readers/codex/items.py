@@ -6,8 +6,7 @@ from typing import Any
 from ctxlab.readers.codex.outputs import as_sent, parse_outputs
 from ctxlab.readers.content import content_block, mcp_server
 from ctxlab.readers.events import Block, Other, Script
-from ctxlab.readers.io.values import compact, embedded, mapping, mappings, string
-from ctxlab.readers.log import Record
+from ctxlab.readers.io.values import Record, compact, embedded, mapping, mappings, string
 from ctxlab.readers.tools import intents
 
 CALLS = ("function_call", "custom_tool_call", "local_shell_call", "tool_search_call", "web_search_call")

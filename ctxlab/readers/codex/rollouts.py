@@ -4,13 +4,12 @@ from functools import partial
 from pathlib import Path
 
 from ctxlab.readers.agents import Format, Source
-from ctxlab.readers.codex import family as codex_family
+from ctxlab.readers.codex import family
 from ctxlab.readers.codex.items import AGENT_ID, item_blocks
 from ctxlab.readers.codex.outputs import BYTES_PER_TOKEN
 from ctxlab.readers.events import MODEL_KINDS, Block, Request, Usage
-from ctxlab.readers.io.records import read_records
-from ctxlab.readers.io.values import count, integer, mapping, mappings, seconds, string
-from ctxlab.readers.log import MAIN, Log, Record, Thread
+from ctxlab.readers.io.values import Record, count, integer, mapping, mappings, required, seconds, string
+from ctxlab.readers.log import MAIN, Log, Thread
 
 DEFAULT_OUTPUT_LIMIT = 12_000
 POLICY_ALLOWANCE = 1.2
@@ -70,7 +69,7 @@ class Rollout:
             elif "id" in record:
                 self._meta(record)
             return
-        payload = record["payload"]
+        payload = required(record, "payload")
         if kind == "response_item":
             self._item(payload, mapping(record.get("metadata")))
         elif kind == "event_msg":
@@ -90,7 +89,7 @@ class Rollout:
         if self.id is not None:
             return
         self.id, self.thread.cwd = string(meta.get("id")), string(meta.get("cwd"))
-        spawn = codex_family.spawn_details(meta)
+        spawn = family.spawn_details(meta)
         self.thread.description = string(spawn.get("agent_role") or mapping(meta.get("source")).get("subagent")) or None
         if self.thread.name == MAIN:
             self.log.id, self.log.version = self.id, string(meta.get("cli_version")) or None
@@ -259,12 +258,12 @@ class Rollout:
 
 
 def _read_rollout(path: Path, log: Log, name: str) -> None:
-    log.feed(read_records(path, log), Rollout(log, log.thread(name)).handle)
+    log.feed(log.records(path), Rollout(log, log.thread(name)).handle)
 
 
 def read(source: Source, log: Log) -> None:
     _read_rollout(source.path, log, MAIN)
-    for name, path in codex_family.subagents(source.path).items():
+    for name, path in family.subagents(source.path).items():
         log.include(path, partial(_read_rollout, path, log, name))
 
 
@@ -274,6 +273,4 @@ def recognises(record: Record) -> bool:
     return record.get("record_type") == "state" or record.keys() >= {"id", "timestamp", "instructions"}
 
 
-FORMAT = Format(
-    "codex", "codex", read, record=recognises, companions=codex_family.companions, usual_files=codex_family.usual_files
-)
+FORMAT = Format("codex", read, record=recognises, companions=family.companions)

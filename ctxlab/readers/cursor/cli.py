@@ -2,19 +2,17 @@
 
 import re
 import sqlite3
-from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlparse
 
-from ctxlab.readers.agents import Format, Source, folder_from
+from ctxlab.readers.agents import Format, Source
 from ctxlab.readers.content import content_block
 from ctxlab.readers.cursor.transcripts import tool_call, user_block
 from ctxlab.readers.events import Block, Output, ReadFile, Request, Usage
 from ctxlab.readers.io.databases import open_database
-from ctxlab.readers.io.values import compact, count, embedded, mapping, mappings, seconds, string
-from ctxlab.readers.log import Log, Record
+from ctxlab.readers.io.values import BadRecord, Record, compact, count, embedded, mapping, mappings, seconds, string
+from ctxlab.readers.log import Log
 from ctxlab.readers.outputs import command_output
 
 MESSAGES, TOKENS, WORKSPACE = 1, 5, 9  # a root's field numbers
@@ -144,7 +142,9 @@ class Store:
         self.thread.request(Request(self.model, usage, f"{self.log.id}:{self.thread.requests}:{key}"))
 
     def _blocks(self, message: Record) -> None:
-        role, content = message["role"], message.get("content")
+        role, content = message.get("role"), message.get("content")
+        if not role:
+            raise BadRecord("it has no role")
         if role in ("system", "user"):
             block = content_block("system_prompt", content, self.model)
             block.kind = user_block(block.text).kind if role == "user" else block.kind
@@ -189,17 +189,9 @@ def read(source: Source, log: Log) -> None:
             Store(database, log, string(meta.get("lastUsedModel")) or None).read(list(roots.values()), newest)
 
 
-def usual_files() -> Iterator[Path]:
-    configured = folder_from("CURSOR_CONFIG_DIR", folder_from("XDG_CONFIG_HOME", Path.home() / ".config") / "cursor")
-    for home in (configured, Path.home() / ".cursor"):
-        yield from sorted(home.glob("chats/*/*/store.db"))
-
-
 FORMAT = Format(
     "cursor-cli",
-    "cursor",
     read,
     tables=frozenset({"meta", "blobs"}),
-    usual_files=usual_files,
     shared_id=lambda source: source.path.parent.name,
 )

@@ -5,12 +5,12 @@ import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
-from ctxlab.readers.agents import Format, Source, folder_from
+from ctxlab.readers.agents import Format, Source
 from ctxlab.readers.cursor.transcripts import missing_output, tool_call
 from ctxlab.readers.events import Block, Output, Patch, ReadFile, Request, Shell, Usage, WriteFile
 from ctxlab.readers.io.databases import open_database
-from ctxlab.readers.io.values import compact, count, embedded, integer, mapping, mappings, seconds, string
-from ctxlab.readers.log import Log, Record
+from ctxlab.readers.io.values import Record, compact, count, embedded, integer, mapping, mappings, seconds, string
+from ctxlab.readers.log import Log
 
 USER = 1
 PARTIAL = (
@@ -121,19 +121,10 @@ def stored_sessions(path: Path) -> list[str]:
         return [str(row[0]) for row in database.execute(query)]
 
 
-def usual_files() -> Iterator[Path]:
-    home = Path.home()
-    settings = folder_from("XDG_CONFIG_HOME", home / ".config"), folder_from("APPDATA", home / "AppData/Roaming")
-    for folder in (*settings, home / "Library/Application Support"):
-        yield from folder.glob("Cursor/User/globalStorage/state.vscdb")
-
-
 FORMAT = Format(
     "cursor-editor",
-    "cursor",
     read,
     tables=frozenset({"cursorDiskKV"}),
     sessions=stored_sessions,
-    usual_files=usual_files,
     shared_id=lambda source: source.session,
 )

@@ -8,10 +8,10 @@ from typing import Any
 
 from ctxlab.readers.agents import Format, Source
 from ctxlab.readers.events import Block, Output, Request
-from ctxlab.readers.io.files import check_expansion, open_bytes
-from ctxlab.readers.io.records import numbered_lines, read_records
-from ctxlab.readers.io.values import mapping, mappings, string
-from ctxlab.readers.log import MAIN, Log, Record, Thread
+from ctxlab.readers.io.files import check_expansion, open_text
+from ctxlab.readers.io.records import numbered_lines
+from ctxlab.readers.io.values import Record, mapping, mappings, string, well_formed
+from ctxlab.readers.log import MAIN, Log, Thread
 from ctxlab.readers.tools import call_block
 
 SUMMARIES = ("[Previous conversation summary]:", "Your conversation was summarized")
@@ -71,7 +71,7 @@ def subagent_files(source: Source) -> list[Path]:
 
 
 def _read_lines(path: Path, log: Log, name: str) -> None:
-    log.feed(read_records(path, log), partial(_message, log.thread(name)))
+    log.feed(log.records(path), partial(_message, log.thread(name)))
 
 
 def read_lines(source: Source, log: Log) -> None:
@@ -91,14 +91,14 @@ def _arguments(text: str) -> Record:
 def _sections(path: Path, log: Log) -> Iterator[tuple[int, str, str, str]]:
     """Each role or marker with its line, the rest of that line, and the text below."""
     start, kind, name, body, previous = 0, "", "", list[str](), 0
-    with open_bytes(path) as stream:
-        for number, data in numbered_lines(stream, log.problem):
-            line = data.decode(errors="replace").rstrip("\r\n")
+    with open_text(path) as stream:
+        for number, text in numbered_lines(stream, log.problem):
+            line = well_formed(text).rstrip("\n")
             if opening := _ROLE.match(line) or (_MARKER.match(line) if kind != "user" else None):
                 yield start, kind, name, "\n".join(body)
                 start, kind, name, body = number, opening[1], opening.groups()[-1].strip(), []
             else:
-                body += [""] * min(number - previous - 1, 2) * bool(body) + [line]
+                body += [*[""] * min(number - previous - 1, 2), line] if body else [line]
             previous = number
     yield start, kind, name, "\n".join(body)
 
@@ -140,18 +140,11 @@ def is_text(opening: str) -> bool:
     return bool(roles) and ("<user_query>" in opening or "\n[Tool call] " in opening)
 
 
-def usual_files() -> Iterator[Path]:
-    for pattern in ("*.jsonl", "*/*.jsonl", "*.txt"):
-        yield from sorted((Path.home() / ".cursor/projects").glob(f"*/agent-transcripts/{pattern}"))
-
-
 LINES = Format(
     "cursor-jsonl",
-    "cursor",
     read_lines,
     record=is_message,
     companions=subagent_files,
-    usual_files=usual_files,
     shared_id=lambda source: source.path.stem,
 )
-TEXT = Format("cursor-text", "cursor", read_text, text=is_text, shared_id=lambda source: source.path.stem)
+TEXT = Format("cursor-text", read_text, text=is_text, shared_id=lambda source: source.path.stem)

@@ -1,1 +1,29 @@
 """Hermes Agent."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from ctxlab.readers.agents import Agent, folder_from
+from ctxlab.readers.hermes import export, store
+
+
+def usual_files() -> Iterator[Path]:
+    homes = [folder_from("HERMES_HOME", Path.home() / ".hermes")]
+    if "HERMES_HOME" not in os.environ and (local := os.environ.get("LOCALAPPDATA")):
+        homes.append(Path(local) / "hermes")
+    for home in homes:
+        yield from [*home.glob("state.db"), *sorted(home.glob("profiles/*/state.db"))]
+
+
+AGENT = Agent(
+    "hermes",
+    "Hermes",
+    (store.STORE, export.FORMAT),
+    usual_files,
+    tools="terminal patch read_file write_file",
+    saved_outputs=r"/hermes-results/[^/]+$",
+    instructions=r"(^|/)\.hermes/(skills|plugins)/",
+    new_session="/new",
+    compact="/compress",
+)

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from ctxlab.readers.agents import Format, Source
 from ctxlab.readers.hermes.store import set_totals, start_conversation
-from ctxlab.readers.io.files import file_state, open_bytes
-from ctxlab.readers.io.records import numbered_lines, read_records
-from ctxlab.readers.io.values import embedded, mapping, mappings, string
-from ctxlab.readers.log import MAIN, Log, Record
+from ctxlab.readers.io.files import file_state, open_text
+from ctxlab.readers.io.records import numbered_lines
+from ctxlab.readers.io.values import Record, embedded, mapping, mappings, string
+from ctxlab.readers.log import MAIN, Log
 
 
 def _session_id(record: Record) -> str:
@@ -22,30 +22,31 @@ def is_export(record: Record) -> bool:
 
 @lru_cache(maxsize=4)
 def _places(path: Path, _state: object) -> dict[str, tuple[int, int]]:
-    """Each session's line and offset, so that a history need not read an export again for each. Plain files only."""
+    """Each session's line and offset, so that a history need not parse an export again for each."""
     places: dict[str, tuple[int, int]] = {}
-    with open_bytes(path) as stream:
-        skipped: list[str] = []
-        for number, line in numbered_lines(stream, lambda why, _: skipped.append(why)) if stream.seekable() else ():
-            if skipped or not is_export(record := mapping(embedded(line))):
+    with open_text(path) as stream:
+        skipped, offset = list[str](), 0
+        for number, line in numbered_lines(stream, lambda why, _: skipped.append(why)):
+            if not is_export(record := mapping(embedded(line))):
                 return {}  # then it is read from the start, which reports what is wrong
-            places.setdefault(_session_id(record), (number, stream.tell() - len(line)))
-    return places
+            places.setdefault(_session_id(record), (number, offset))
+            offset = stream.tell()
+    return {} if skipped else places
 
 
 def exported_sessions(path: Path) -> list[str]:
     if places := _places(path, file_state(path)):
         return list(places)
-    records = read_records(path, Log(path, lambda *_: None))
+    records = Log(path, lambda *_: None).records(path)
     return list(dict.fromkeys(_session_id(record) for _, record in records if is_export(record)))
 
 
 def _exported(source: Source, log: Log) -> Iterable[tuple[int, Record]]:
     if (place := _places(source.path, file_state(source.path)).get(source.session or "")) is None:
-        return read_records(source.path, log)
-    with open_bytes(source.path) as stream:
+        return log.records(source.path)
+    with open_text(source.path) as stream:
         stream.seek(place[1])
-        return [(place[0], mapping(embedded(stream.readline())))]
+        return [(place[0], mapping(embedded(next(numbered_lines(stream, log.problem), (0, ""))[1])))]
 
 
 def read_export(source: Source, log: Log) -> None:
@@ -61,7 +62,6 @@ def read_export(source: Source, log: Log) -> None:
 
 FORMAT = Format(
     "hermes-export",
-    "hermes",
     read_export,
     record=is_export,
     sessions=exported_sessions,

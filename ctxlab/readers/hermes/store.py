@@ -1,18 +1,17 @@
 """Hermes Agent's messages, and state.db, which holds them."""
 
-import os
 import re
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
-from ctxlab.readers.agents import Format, Source, folder_from
+from ctxlab.readers.agents import Format, Source
 from ctxlab.readers.content import content_block
 from ctxlab.readers.events import Block, Output, Request, Usage
-from ctxlab.readers.hermes import usage as hermes_usage
+from ctxlab.readers.hermes import agent_log
 from ctxlab.readers.io.databases import open_database, select
-from ctxlab.readers.io.values import compact, count, embedded, integer, mapping, mappings, seconds, string
-from ctxlab.readers.log import MAIN, Log, Record, Thread, stub
+from ctxlab.readers.io.values import Record, compact, count, embedded, integer, mapping, mappings, seconds, string
+from ctxlab.readers.log import MAIN, Log, Thread, stub
 from ctxlab.readers.outputs import command_output, numbered_output
 from ctxlab.readers.tools import call_block
 
@@ -187,8 +186,8 @@ def _read_thread(database: sqlite3.Connection, first: Record, log: Log, name: st
     log.feed(_messages(database, sessions), conversation.handle)
     conversation.finish()
     requests = conversation.requests
-    logged = hermes_usage.logged_calls(log.file, [str(session["id"]) for session in sessions])
-    for n, call in hermes_usage.match_calls([request.time or 0 for request in requests], logged).items():
+    logged = agent_log.logged_calls(log.file, [str(session["id"]) for session in sessions])
+    for n, call in agent_log.match_calls([request.time or 0 for request in requests], logged).items():
         requests[n].model, requests[n].usage = call.model, call.usage
     set_totals(conversation, sessions)
     for session in sessions:
@@ -223,21 +222,11 @@ def read_store(source: Source, log: Log) -> None:
             _read_thread(database, session, log, MAIN)
 
 
-def usual_files() -> Iterator[Path]:
-    homes = [folder_from("HERMES_HOME", Path.home() / ".hermes")]
-    if "HERMES_HOME" not in os.environ and (local := os.environ.get("LOCALAPPDATA")):
-        homes.append(Path(local) / "hermes")
-    for home in homes:
-        yield from [*home.glob("state.db"), *sorted(home.glob("profiles/*/state.db"))]
-
-
 STORE = Format(
     "hermes-store",
-    "hermes",
     read_store,
     tables=frozenset({"sessions", "messages"}),
     sessions=stored_sessions,
-    companions=lambda source: hermes_usage.log_files(source.path),
-    usual_files=usual_files,
+    companions=lambda source: agent_log.log_files(source.path),
     shared_id=lambda source: source.session,
 )

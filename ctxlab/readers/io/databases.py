@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from ctxlab.errors import TranscriptError
-from ctxlab.readers.log import Record
+from ctxlab.readers.io.values import Record
 
 MAGIC = b"SQLite format 3\x00"
 LOCK_WAIT_SECONDS = 2

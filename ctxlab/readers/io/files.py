@@ -1,89 +1,22 @@
-"""Open a transcript as UTF-8 bytes, however it was compressed or encoded."""
+"""Open a transcript as text, however it was compressed or encoded."""
 
-import bz2
-import codecs
-import gzip
 import io
-import lzma
+import json
+import os
 import zipfile
-import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import Any, TextIO
 
-import zstandard
+from xopen import xopen
 
 from ctxlab.errors import TranscriptError
 
 # A compressed file may grow to the larger of these. Real transcripts grow about 4 to 15 times.
 MAX_EXPANDED_BYTES = 2 * 2**30
 MAX_EXPANSION = 100
-CHUNK = 2**16
-DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zstandard.ZstdError, zipfile.BadZipFile)
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-
-
-class _Pieces(io.RawIOBase):
-    """A stream over an iterator of bytes."""
-
-    def __init__(self, pieces: Iterator[bytes]) -> None:
-        self.pieces, self.rest = pieces, b""
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self.rest or next(self.pieces, b"")
-        size = min(len(data), len(buffer))
-        buffer[:size], self.rest = data[:size], data[size:]
-        return size
-
-
-def _expander(raw: io.BufferedReader, path: Path) -> Any:
-    magic = raw.peek(6)
-    if magic.startswith(b"\x1f\x8b"):
-        return gzip.GzipFile(fileobj=raw)
-    if magic.startswith(b"\x28\xb5\x2f\xfd") or magic[1:4] == b"\x2a\x4d\x18":
-        return zstandard.ZstdDecompressor(max_window_size=2**30).stream_reader(raw, read_across_frames=True)
-    if magic.startswith(b"\xfd7zXZ"):
-        return lzma.LZMAFile(raw)
-    if magic.startswith(b"BZh") and magic[4:6] == b"1A":
-        return bz2.BZ2File(raw)
-    if magic.startswith(b"PK\x03\x04"):
-        archive = zipfile.ZipFile(raw)
-        members = [m for m in archive.infolist() if not m.is_dir() and not m.filename.startswith("__MACOSX/")]
-        if len(members) != 1 or members[0].flag_bits & 1:
-            raise TranscriptError(f"{path}: a zip archive with several files or a password; unpack it first")
-        try:
-            return archive.open(members[0])
-        except NotImplementedError as error:
-            raise zipfile.BadZipFile(error) from error
-    return None
-
-
-def _wide_encoding(head: bytes) -> str | None:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if head.startswith(mark):
-            return encoding
-    even, odd = head[0:16:2], head[1:16:2]
-    if len(odd) == 8 and all(even) and not any(odd):
-        return "utf-16-le"
-    if len(odd) == 8 and all(odd) and not any(even):
-        return "utf-16-be"
-    return None
-
-
-def _as_utf8(stream: IO[bytes], encoding: str) -> Iterator[bytes]:
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)("replace"), translate=True)
-    while data := stream.read(CHUNK):
-        if text := decoder.decode(data):
-            yield text.encode()
+Damage = Exception  # each decompressor has errors of its own, so catch this around nothing but a read
 
 
 def file_state(path: Path) -> tuple[int, ...] | None:
@@ -101,37 +34,47 @@ def reason(error: BaseException) -> str:
     return "the compressed data is damaged or cut short"
 
 
+def _only_member(archive: zipfile.ZipFile, path: Path) -> Any:
+    members = [m for m in archive.infolist() if not m.is_dir() and not m.filename.startswith("__MACOSX/")]
+    if len(members) != 1 or members[0].flag_bits & 1:
+        raise TranscriptError(f"{path}: a zip archive with several files or a password; unpack it first")
+    return archive.open(members[0])
+
+
 @contextmanager
-def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
-    """The file's text as UTF-8, with no byte order mark."""
+def open_text(path: Path) -> Iterator[TextIO]:
+    """Bytes that are not UTF-8 come through as lone surrogates, so that a reader can report them."""
     with ExitStack() as stack:
         try:
-            stream: Any = stack.enter_context(path.open("rb", buffering=CHUNK))
-            if (expander := _expander(stream, path)) is not None:
-                stack.enter_context(expander)
-                stream = io.BufferedReader(_Pieces(iter(lambda: expander.read1(CHUNK), b"")), CHUNK)
-            head = stream.peek(16)
-            old_mac = b"\r" in head[:-1] and b"\n" not in head
-            if encoding := _wide_encoding(head) or ("utf-8-sig" if old_mac else None):
-                stream = io.BufferedReader(_Pieces(_as_utf8(stream, encoding)), CHUNK)
-            elif head.startswith(codecs.BOM_UTF8):
-                stream.read(len(codecs.BOM_UTF8))
-        except DAMAGE as error:
+            # Opened by number: given a name, xopen would go by its ending and not by the content.
+            raw: Any = stack.enter_context(
+                os.fdopen(os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0)), "rb", 2**16)
+            )
+            zipped = raw.peek().startswith(b"PK\x03\x04")
+            data: Any = _only_member(zipfile.ZipFile(raw), path) if zipped else xopen(raw, "rb", threads=0)
+            encoding = json.detect_encoding(data.peek(4))
+        except TranscriptError:
+            raise
+        except Damage as error:
             raise TranscriptError(f"{path}: {reason(error)}") from error
-        yield stream
+        errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
+        yield stack.enter_context(io.TextIOWrapper(data, encoding, errors))
+
+
+def expanded(data: bytes, limit: int) -> str:
+    """The text of a database's field that may be compressed. Empty if it is damaged."""
+    try:
+        return xopen(io.BytesIO(data), "rb", threads=0).read(limit).decode(errors="replace")
+    except Damage:
+        return ""
 
 
 def check_expansion(path: Path) -> None:
     """Refuse a decompression bomb before any time goes into parsing it."""
-    try:
+    size = allowed = 0
+    with suppress(Damage), open_text(path) as stream:  # reading reports the damage, and keeps what precedes it
         allowed = max(MAX_EXPANDED_BYTES, MAX_EXPANSION * path.stat().st_size)
-        with path.open("rb") as raw:
-            expander, size = _expander(raw, path), 0
-            while expander is not None and (data := expander.read(16 * CHUNK)):
-                size += len(data)
-                if size > allowed:
-                    raise TranscriptError(
-                        f"{path}: expands past the limit of {allowed // 2**20:,} MiB; unpack it first"
-                    )
-    except DAMAGE:
-        return  # Reading reports the damage, and keeps what precedes it.
+        while size <= allowed and (data := stream.buffer.read(2**20)):
+            size += len(data)
+    if size > allowed:
+        raise TranscriptError(f"{path}: expands past the limit of {allowed // 2**20:,} MiB; unpack it first")

@@ -12,7 +12,18 @@ LATEST_TIME = 10**10
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)")
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f"}
-_decode = msgspec.json.Decoder().decode
+decode_strictly = msgspec.json.Decoder().decode
+Record = dict[str, Any]
+
+
+class BadRecord(Exception):
+    """A record that lacks what its type must hold. It is reported and skipped; any other error is our own bug."""
+
+
+def required(record: Record, key: str) -> Record:
+    if not isinstance(value := record.get(key), dict):
+        raise BadRecord(f"its {key} is missing or is no object")
+    return value
 
 
 def string(value: Any) -> str:
@@ -66,17 +77,12 @@ def well_formed(text: str) -> str:
 
 
 def decode(data: bytes | str) -> Any:
-    """Parse JSON, also with lone surrogates, raw control characters or Windows-1252 bytes. Raises ValueError."""
+    """Parse JSON, also with lone surrogates or raw control characters. Raises ValueError."""
     try:
-        return _decode(data)
+        return decode_strictly(data)
     except ValueError:
-        if isinstance(data, bytes):
-            data = re.sub("[\udc80-\udcff]", _windows_1252, data.decode(errors="surrogateescape"))
-        return json.loads(well_formed(json.dumps(json.loads(data, strict=False), ensure_ascii=False)))
-
-
-def _windows_1252(byte: re.Match[str]) -> str:
-    return bytes([ord(byte[0]) - 0xDC00]).decode("cp1252", "replace")
+        text = data if isinstance(data, str) else data.decode(errors="replace")
+        return json.loads(well_formed(json.dumps(json.loads(text, strict=False), ensure_ascii=False)))
 
 
 def embedded(value: Any) -> Any:

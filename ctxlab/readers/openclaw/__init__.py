@@ -1,1 +1,26 @@
 """OpenClaw, and pi, on which it is built."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from ctxlab.readers.agents import Agent, folder_from
+from ctxlab.readers.openclaw import entries, store
+
+
+def usual_files() -> Iterator[Path]:
+    home = Path.home()
+    for state in (folder_from("OPENCLAW_STATE_DIR", home / ".openclaw"), home / ".clawdbot", home / ".moltbot"):
+        for pattern in ("agent/openclaw-agent.sqlite", "sessions/*.jsonl", "sessions/*.jsonl.[dz]*"):
+            yield from (path for path in sorted(state.glob(f"agents/*/{pattern}")) if ".trajectory." not in path.name)
+    yield from sorted(folder_from("PI_CODING_AGENT_DIR", home / ".pi/agent").glob("sessions/*/*.jsonl"))
+
+
+AGENT = Agent(
+    "openclaw",
+    "OpenClaw",
+    (store.STORE, entries.LINES),
+    usual_files,
+    tools="read edit write bash exec",
+    new_session="/new",
+    compact="/compact",
+)

@@ -1,27 +1,17 @@
-"""OpenClaw's store and the JSON Lines sessions of OpenClaw and pi. A stored event equals a line."""
+"""The JSON Lines sessions of OpenClaw and pi: a tree of entries."""
 
-import io
-import sqlite3
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 
-import zstandard
-
-from ctxlab.readers.agents import Format, Source, folder_from
+from ctxlab.readers.agents import Format, Source
 from ctxlab.readers.content import content_block
 from ctxlab.readers.events import Block, Output, ReadFile, Request, Shell, Usage
-from ctxlab.readers.io.databases import open_database, select, table_names
-from ctxlab.readers.io.records import MAX_LINE_BYTES, parse_records, read_records
-from ctxlab.readers.io.values import count, embedded, integer, mapping, mappings, seconds, sequence, string
-from ctxlab.readers.log import MAIN, Log, Record, Thread, stub
+from ctxlab.readers.io.values import Record, count, integer, mapping, mappings, required, seconds, sequence, string
+from ctxlab.readers.log import MAIN, Log, Thread, stub
 from ctxlab.readers.outputs import command_output, without_footer
 from ctxlab.readers.tools import call_block
 
 BOOKKEEPING = ("model_change", "thinking_level_change", "label", "session_info")
 OWN_MESSAGES = ("delivery-mirror", "gateway-injected")
-ARCHIVES = ("session_transcript_archives", "session_transcript_cold_archives")
-ZSTANDARD = b"\x28\xb5\x2f\xfd"
 
 
 def _usage(fields: Record) -> Usage | None:
@@ -139,7 +129,7 @@ class Tree:
             if kind not in BOOKKEEPING:
                 self.log.unknown[string(kind)] += 1
             return []
-        message = record["message"]
+        message = required(record, "message")
         role = message.get("role")
         if message.get("excludeFromContext"):
             return []
@@ -195,49 +185,7 @@ class Tree:
 
 
 def read_lines(source: Source, log: Log) -> None:
-    log.feed(read_records(source.path, log), Tree(log, log.thread()).handle)
-
-
-def _expand(data: bytes, limit: int) -> bytes:
-    if not data.startswith(ZSTANDARD):
-        return data
-    try:
-        return zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True).read(limit)
-    except zstandard.ZstdError:
-        return b""
-
-
-def _events(database: sqlite3.Connection, session: str, log: Log) -> Iterator[tuple[int, Record]]:
-    """`line` counts events from 1. A retired session has none, and is one archive of lines."""
-    rows = select(database, "transcript_events", "event_json event_zstd", "WHERE session_id = ? ORDER BY seq", session)
-    line = 0
-    for line, row in enumerate(rows, 1):
-        packed = row.get("event_zstd")
-        event = embedded(row.get("event_json") or (_expand(packed, MAX_LINE_BYTES) if type(packed) is bytes else None))
-        if isinstance(event, dict):
-            yield line, event
-        else:
-            log.problem("skipped an event that is damaged or too long", line)
-    for table in () if line else ARCHIVES:
-        for row in select(database, table, "archive_blob", "WHERE session_id = ? ORDER BY generation DESC", session):
-            if isinstance(blob := row["archive_blob"], bytes):
-                yield from parse_records(io.BufferedReader(io.BytesIO(_expand(blob, 8 * MAX_LINE_BYTES))), log.problem)
-                return
-
-
-def stored_sessions(path: Path) -> list[str]:
-    with open_database(path) as database:
-        present = table_names(database)
-        queries = ["SELECT DISTINCT session_id FROM transcript_events"]
-        queries += [
-            f"SELECT session_id FROM {table} WHERE archive_blob NOTNULL" for table in ARCHIVES if table in present
-        ]
-        return [str(row[0]) for row in database.execute(" UNION ".join(queries))]
-
-
-def read_store(source: Source, log: Log) -> None:
-    with open_database(source.path) as database:
-        log.feed(_events(database, source.session or "", log), Tree(log, log.thread()).handle)
+    log.feed(log.records(source.path), Tree(log, log.thread()).handle)
 
 
 def recognises(record: Record) -> bool:
@@ -246,15 +194,4 @@ def recognises(record: Record) -> bool:
     return record.get("type") == "message" and "parentId" in record and "role" in mapping(record.get("message"))
 
 
-def usual_files() -> Iterator[Path]:
-    home = Path.home()
-    for state in (folder_from("OPENCLAW_STATE_DIR", home / ".openclaw"), home / ".clawdbot", home / ".moltbot"):
-        for pattern in ("agent/openclaw-agent.sqlite", "sessions/*.jsonl", "sessions/*.jsonl.[dz]*"):
-            yield from (path for path in sorted(state.glob(f"agents/*/{pattern}")) if ".trajectory." not in path.name)
-    yield from sorted(folder_from("PI_CODING_AGENT_DIR", home / ".pi/agent").glob("sessions/*/*.jsonl"))
-
-
-LINES = Format("openclaw-jsonl", "openclaw", read_lines, record=recognises, usual_files=usual_files)
-STORE = Format(
-    "openclaw-store", "openclaw", read_store, tables=frozenset({"transcript_events"}), sessions=stored_sessions
-)
+LINES = Format("openclaw-jsonl", read_lines, record=recognises)

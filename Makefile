@@ -9,8 +9,9 @@ PYTHON ?= $(shell for p in python3 python python3.14 python3.13 python3.12 pytho
 	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
 
 # Values reach the recipes through the environment, unexpanded, so that any character may be in a path.
-$(foreach name,SESSION REPO OUT NOTEBOOKS PARAMS FOLDER,$(eval override $(name) := $$(value $(name)))$(eval export $(name)))
-PAGE := $${OUT:+--output "$$OUT"} --params "$$PARAMS"
+$(foreach name,SESSION REPO OUT NOTEBOOKS PARAMS FOLDER LAB_OPTIONS,$(eval override $(name) := $$(value $(name)))$(eval export $(name)))
+given = $(if $(filter-out 0 no false,$($1)),$2)
+PAGE := $${OUT:+--output "$$OUT"} --params "$$PARAMS" $(call given,KEEP,--keep-notebooks)
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
@@ -22,14 +23,14 @@ $(READY): pyproject.toml constraints.txt
 	@"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable ".[dev]" >&2
 	@touch $@
 
-report: $(READY) ## Write a report: [SESSION=file|id|latest|folder|glob] [REDACT=1] [REPO=] [NOTEBOOKS="01 03"] [PARAMS="target=0.3"] [OUT=]
-	@"$(BIN)/ctxlab" report $(PAGE) --notebooks "$$NOTEBOOKS" $${REPO:+--repo "$$REPO"} $(if $(filter-out 0 no false,$(REDACT)),--redact) -- "$$SESSION"
+report: $(READY) ## Write a report: [SESSION=file|id|latest|folder|glob] [REDACT=1] [REPO=] [NOTEBOOKS="01 03"] [PARAMS="target=0.3"] [KEEP=1] [OUT=]
+	@"$(BIN)/ctxlab" report $(PAGE) --notebooks "$$NOTEBOOKS" $${REPO:+--repo "$$REPO"} $(call given,REDACT,--redact) -- "$$SESSION"
 
 history: $(READY) ## Write the report of all your sessions: [SESSION=folder|glob] [PARAMS="since=2026-06-01"] [OUT=]
 	@"$(BIN)/ctxlab" history --report $(PAGE) -- "$$SESSION"
 
-lab: $(READY) ## Open the notebooks in JupyterLab
-	@PATH="$(abspath $(BIN)):$$PATH" "$(BIN)/jupyter-lab" --LabApp.default_url=/lab/tree/notebooks/00_overview.ipynb $(LAB_OPTIONS)
+lab: $(READY) ## Open working copies of the notebooks in JupyterLab: [SESSION=file|id|latest] [REPO=] [LAB_OPTIONS=]
+	@"$(BIN)/ctxlab" lab $${REPO:+--repo "$$REPO"} --options="$$LAB_OPTIONS" -- "$$SESSION"
 
 test: $(READY) ## Run ruff, mypy, pytest and nbval
 	"$(BIN)/ruff" check .

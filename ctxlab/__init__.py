@@ -1,6 +1,6 @@
 """What filled a coding agent's context window, and how much of it the commits needed.
 
-The names in `__all__`, and `ctxlab.policies`, are the public interface. Everything else is internal.
+The public interface is `__all__`, here and in `ctxlab.analysis`, `.charts`, `.notebook` and `.policies`.
 """
 
 from importlib import import_module
@@ -11,9 +11,8 @@ from ctxlab.errors import TranscriptError
 if TYPE_CHECKING:
     from ctxlab.analysis.replay.runner import replay, replay_calls
     from ctxlab.history import History, load_history
-    from ctxlab.loading import load
     from ctxlab.readers.discovery import discover
-    from ctxlab.session import Session
+    from ctxlab.session import Session, load
     from ctxlab.tables.export import read_export
 
 __all__ = [
@@ -33,21 +32,22 @@ _MODULES = {
     "History": "history",
     "Session": "session",
     "discover": "readers.discovery",
-    "load": "loading",
+    "load": "session",
     "load_history": "history",
     "read_export": "tables.export",
     "replay": "analysis.replay.runner",
     "replay_calls": "analysis.replay.runner",
 }
+_PUBLIC_MODULES = ("analysis", "charts", "notebook", "policies")
 
 
 def __getattr__(name: str) -> Any:
-    if name == "policies":
-        return import_module("ctxlab.policies")
+    if name in _PUBLIC_MODULES:
+        return import_module(f"ctxlab.{name}")
     if name not in _MODULES:
         raise AttributeError(f"module 'ctxlab' has no attribute {name!r}")
     return getattr(import_module(f"ctxlab.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "policies"]
+    return [*__all__, *_PUBLIC_MODULES]

@@ -1,10 +1,8 @@
 """Many sessions as one set of tables, with every call counted once."""
 
-import sys
-from collections import Counter
+import re
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any
@@ -12,15 +10,16 @@ from typing import Any
 import polars as pl
 
 from ctxlab.context.options import Options
-from ctxlab.errors import EmptySessionError, TranscriptError
+from ctxlab.errors import TranscriptError
 from ctxlab.readers.agents import Source
 from ctxlab.readers.discovery import PathLike, find_sources
 from ctxlab.readers.io.values import well_formed
 from ctxlab.readers.registry import AGENTS, agent_of
-from ctxlab.session import Frames, Session, json_safe
-from ctxlab.store import cache, workers
+from ctxlab.session import TEXTS, Session, compiled
+from ctxlab.store.members import Member, members_of
+from ctxlab.tables.frames import Frames, Items, Transcribed
 from ctxlab.tables.prices import Prices, read_overrides
-from ctxlab.tables.schema import TABLES, Tables
+from ctxlab.tables.schema import TABLES
 
 SUMMED = (
     "turns",
@@ -36,26 +35,7 @@ SUMMED = (
 )
 
 
-@dataclass
-class Member:
-    """One session of a history. Its tables stay on disk unless the cache cannot be written."""
-
-    job: workers.Job
-    stored: Path | bytes
-    row: dict[str, Any]
-    requests: list[str]
-
-    def tables(self, *names: str) -> Tables:
-        data = self.stored if isinstance(self.stored, bytes) else cache.intact(self.stored)
-        if data is None:
-            rebuilt = workers.run(self.job)
-            if isinstance(rebuilt, TranscriptError) or cache.facts_of(rebuilt)["session"] != self.row:
-                raise TranscriptError(f"{self.job.source.path}: changed since the history was loaded; load it again")
-            data = self.stored = rebuilt
-        return cache.unpack(data, *names)
-
-
-class History(Frames):
+class History(Transcribed):
     """The tables of a Session, for all sessions, each read on first use. `skipped` lists the files that failed."""
 
     def __init__(self, members: list[Member], skipped: list[str]) -> None:
@@ -75,6 +55,9 @@ class History(Frames):
     def __iter__(self) -> Iterator[Session]:
         """Each session in turn, without the calls that an earlier one already counts."""
         return (Session(member.tables(), member.job.source) for member in self._members)
+
+    def _split(self) -> Iterator[Frames]:
+        return iter(self)
 
     def __len__(self) -> int:
         return len(self._members)
@@ -99,81 +82,28 @@ class History(Frames):
 
     def findings(self) -> pl.DataFrame:
         """Every session's findings."""
-        from ctxlab.analysis.findings import SCHEMA, findings
+        from ctxlab.analysis.review import findings
 
-        found = [findings(s).with_columns(session_id=pl.lit(s.sessions["session_id"][0])) for s in self]
-        return pl.concat([pl.DataFrame(schema=SCHEMA | {"session_id": pl.String}), *found])
+        return findings(self).select(pl.exclude("session_id"), "session_id")
 
-    def _as_json(self) -> dict[str, Any]:
-        sessions = [json_safe(row) for row in self.sessions.iter_rows(named=True)]
-        return {"totals": self.summary(), "sessions": sessions, "skipped": self.skipped["message"].to_list()}
+    def texts(self, items: Items = None, *, characters: int | None = None) -> pl.DataFrame:
+        """As `Session.texts`. `items` is a frame with `session_id` and `item`, such as `find` gives."""
+        if items is None:
+            return pl.concat([pl.DataFrame(schema=TEXTS), *(s.texts(characters=characters) for s in self)])
+        if not isinstance(items, pl.DataFrame):
+            raise TypeError("items are numbered within a session, so give a frame with session_id and item")
+        asked, found = items.select("session_id", "item"), [pl.DataFrame(schema=TEXTS)]
+        members = {member.row["session_id"]: member for member in self._members}
+        for (key,), rows in asked.unique().group_by("session_id"):
+            if key not in members:
+                raise ValueError(f"the history has no session {key}")
+            found.append(Session(members[key].tables(), members[key].job.source).texts(rows, characters=characters))
+        return asked.join(pl.concat(found), on=["session_id", "item"], maintain_order="left")
 
-
-def _members(
-    jobs: list[workers.Job], executor: Executor | None, progress: bool
-) -> tuple[list[Member], list[TranscriptError]]:
-    members, failures, missing = [], [], []
-    for job in jobs:
-        if found := job.slot.find():
-            members.append(Member(job, found[0], found[2]["session"], found[2]["requests"]))
-        else:
-            missing.append(job)
-    if missing:
-        from tqdm import tqdm
-
-        size = sum(job.size for job in missing)
-        with tqdm(total=size, desc="Reading", unit="B", unit_scale=True, leave=False, disable=not progress) as bar:
-            for job, result in workers.run_all(missing, executor):
-                bar.update(job.size)
-                if isinstance(result, TranscriptError):
-                    failures.append(result)
-                else:
-                    facts = cache.facts_of(result)
-                    members.append(Member(job, job.slot.store(result) or result, facts["session"], facts["requests"]))
-    return members, failures
-
-
-def _job(source: Source, options: Options, files: list[Path]) -> workers.Job:
-    size = sum(path.stat().st_size for path in files if path.exists())
-    return workers.Job(source, options, cache.slot_for(source, options, files), size)
-
-
-def _in_order(members: list[Member]) -> list[Member]:
-    """The session that made a call comes before those that repeat it; of two copies of one session, the longer."""
-    ended: dict[str, str] = {}
-    for row in (member.row for member in members):
-        ended[row["session_id"]] = max(ended.get(row["session_id"], ""), row["ended"] or "")
-    return sorted(
-        members, key=lambda m: (m.row["started"] or "", ended[m.row["session_id"]], -m.row["calls"], repr(m.job.source))
-    )
-
-
-def _without_repeats(members: list[Member], files: dict[Source, list[Path]]) -> tuple[list[Member], list[workers.Job]]:
-    """The members that stand as they are, and jobs to build the others again with only their own calls."""
-    counted: set[str] = set()
-    contents: set[object] = set()
-    ids: Counter[str] = Counter()
-    whole, again = [], []
-    for member in _in_order(members):
-        row, repeated = member.row, frozenset(counted.intersection(member.requests))
-        content = (
-            row["agent"],
-            row["first_prompt"],
-            row["calls"],
-            row["input_tokens"],
-        )  # all there is, where calls have no ids
-        if len(repeated) >= len(set(member.requests)) if member.requests else content in contents:
-            continue
-        counted.update(member.requests)
-        contents.add(content)
-        ids[row["session_id"]] += 1
-        new_id = f"{row['session_id']}~{ids[row['session_id']]}" if ids[row["session_id"]] > 1 else None
-        if repeated or new_id:
-            options = replace(member.job.options, counted_elsewhere=repeated, session_id=new_id)
-            again.append(_job(member.job.source, options, files[member.job.source]))
-        else:
-            whole.append(member)
-    return whole, again
+    def find(self, pattern: str | re.Pattern[str]) -> pl.DataFrame:
+        """As `Session.find`. It reads every transcript once."""
+        pattern = compiled(pattern)
+        return pl.concat([TABLES["items"].schema.to_frame(), *(s.find(pattern) for s in self)])
 
 
 def history_of(
@@ -185,14 +115,8 @@ def history_of(
     wanted: Callable[[dict[str, Any]], bool] = lambda _: True,
 ) -> History:
     """Sessions are filtered last, so that one which is left out still keeps the calls that others repeat."""
-    progress = sys.stderr.isatty() if progress is None else progress
-    members, failed = _members([_job(source, options, files[source]) for source in files], executor, progress)
-    members, jobs = _without_repeats(members, files)
-    rebuilt, failed_again = _members(jobs, executor, progress)
-    failures = [*failures, *failed, *(error for error in failed_again if not isinstance(error, EmptySessionError))]
-    return History(
-        [member for member in _in_order(members + rebuilt) if wanted(member.row)], sorted(map(str, failures))
-    )
+    members, failed = members_of(files, options, executor, progress)
+    return History([member for member in members if wanted(member.row)], sorted(map(str, [*failures, *failed])))
 
 
 def load_history(

@@ -6,9 +6,14 @@ from pathlib import Path
 PACKAGE = Path(__file__).resolve().parent
 ROOT = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parent
 NOTEBOOKS = ROOT / "notebooks"
-ARTICLE = ROOT / "data/article.json"
 SAMPLES = ROOT / "data/samples"
 SAMPLE = SAMPLES / "codex/session.jsonl"
+IN_REPORT = "CTXLAB_IN_REPORT"  # a variable that is set in the kernel of a report
+
+
+def asset(name: str) -> str:
+    """A script, style sheet or template of the package."""
+    return next(PACKAGE.glob(f"*/assets/{name}")).read_text(encoding="utf-8")
 
 
 def cache_folder() -> Path:

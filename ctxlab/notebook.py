@@ -1,10 +1,80 @@
-"""What every notebook imports. Importing it sets Altair's theme and renderer."""
+"""What a notebook needs beside Polars and Altair: its session, and ways to show text, figures and tables safely.
 
-from ctxlab.charts import theme
-from ctxlab.display.html import table
-from ctxlab.display.sentences import caveats
-from ctxlab.report.opening import open_history, open_session
+Importing it sets Altair's theme and renderer. Only the names in `__all__` are public.
+"""
 
-__all__ = ["caveats", "open_history", "open_session", "table"]
+import os
+from collections.abc import Sequence
 
-theme.enable()
+import ctxlab.charts  # noqa: F401
+from ctxlab.analysis.redaction import redacted
+from ctxlab.display import sentences
+from ctxlab.display.explorer import explorer
+from ctxlab.display.html import Html, bullets, say
+from ctxlab.display.sentences import caveats, show_findings
+from ctxlab.display.tables import table
+from ctxlab.history import History, load_history
+from ctxlab.locations import IN_REPORT, SAMPLE, SAMPLES
+from ctxlab.readers.discovery import PathLike
+from ctxlab.session import Session, load
+from ctxlab.tables.prices import Prices
+from ctxlab.wording import counted, dollars, duration, percent, tokens
+
+__all__ = [
+    "caveats",
+    "counted",
+    "dollars",
+    "duration",
+    "explorer",
+    "headline",
+    "open_history",
+    "open_session",
+    "percent",
+    "say",
+    "show_findings",
+    "table",
+    "tokens",
+]
+
+_held: dict[str, Session] = {}
+
+
+def open_session(
+    session: PathLike | None = None,
+    session_id: str | None = None,
+    repo: PathLike | None = None,
+    supporting: Sequence[str] = (),
+    unrelated: Sequence[str] = (),
+    prices: Prices = None,
+    redact: bool = False,
+) -> Session:
+    """As `ctxlab.load`; with no session, the sample. `redact` keeps every figure and none of the words.
+
+    A report's notebooks all get one Session, so that they agree even if its transcript is growing.
+    """
+    asked = repr((session, session_id, repo, supporting, unrelated, prices, redact))
+    if asked not in _held or IN_REPORT not in os.environ:
+        s = load(session or SAMPLE, session_id, repo, supporting, unrelated, prices=prices)
+        _held.clear()
+        _held[asked] = Session(redacted(s), None) if redact else s
+    return _held[asked]
+
+
+def open_history(
+    paths: Sequence[str] | str | None,
+    since: str | None = None,
+    until: str | None = None,
+    project: str | None = None,
+    agent: str | Sequence[str] | None = None,
+    prices: Prices = None,
+) -> History:
+    """As `ctxlab.load_history`. With None, the samples; with no paths, every session in the agents' usual places."""
+    places = [SAMPLES] if paths is None else [paths] if isinstance(paths, str) else paths
+    return load_history(*places, since=since, until=until, project=project, agent=agent, prices=prices)
+
+
+def headline(s: Session | History) -> Html:
+    """The totals of a session or a history, in the words that the command line uses."""
+    if isinstance(s, History):
+        return bullets(*sentences.total_sentences(s.summary()))
+    return bullets(*sentences.headline_sentences(s.sessions.row(0, named=True)))

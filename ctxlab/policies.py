@@ -4,11 +4,23 @@ A policy is anything that can be called with a Window before each call. It may k
 a copy of it, and its `name`, or else its own name, labels its row.
 """
 
-from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass, field
-
-from ctxlab.analysis.replay.window import Entry, Window
+from ctxlab.analysis.replay.ledger import Entry
+from ctxlab.analysis.replay.policies import (
+    AsRecorded,
+    CapOutputs,
+    Checkpoint,
+    DropDuplicateReads,
+    DropOldest,
+    HeadAndTail,
+    Hindsight,
+    MaskOutputs,
+    NewSessionAtCommit,
+    Policy,
+    SummariseAt,
+    SummaryAndTail,
+    built_in,
+)
+from ctxlab.analysis.replay.window import Window
 
 __all__ = [
     "AsRecorded",
@@ -27,204 +39,3 @@ __all__ = [
     "Window",
     "built_in",
 ]
-
-Policy = Callable[[Window], None]
-
-
-def _movable(window: Window) -> list[Entry]:
-    """All but the overhead and a prompt that has just been typed."""
-    return [e for e in window.entries if not e.fixed and not (e.kind == "prompt" and e.call == window.call)]
-
-
-def _before_tail(entries: list[Entry], tail_tokens: float) -> list[Entry]:
-    """The entries before a tail of at most that size, which does not begin between a call and its result."""
-    cut, size = len(entries), 0
-    while cut and (size := size + entries[cut - 1].tokens) <= tail_tokens:
-        cut -= 1
-    kept = {entry.tool_call_id for entry in entries[cut:]} - {None}
-    return [entry for entry in entries[:cut] if entry.tool_call_id not in kept]
-
-
-@dataclass
-class AsRecorded:
-    name: str = "as_recorded"
-
-    def __call__(self, window: Window) -> None:
-        """Change nothing."""
-
-
-@dataclass
-class Hindsight(AsRecorded):
-    """Keeps only signal and needed tokens. It knows the future, so it is a bound that no policy can reach."""
-
-    name: str = "hindsight_bound"
-
-
-@dataclass
-class DropOldest:
-    """A baseline that no agent uses: past a share of the limit, drop from the front until the window fits."""
-
-    share: float = 0.8
-    name: str = "drop_oldest"
-
-    def __call__(self, window: Window) -> None:
-        for entry in _movable(window) if window.tokens > self.share * window.limit else ():
-            if window.tokens <= self.share * window.limit or entry.call == window.call:
-                break
-            window.drop([entry])
-
-
-@dataclass
-class SummariseAt:
-    """Past `share` of the limit less `reserve`, summarise all but the newest `prompt_tokens` of prompts."""
-
-    share: float = 0.8
-    reserve: int = 0
-    prompt_tokens: int = 0
-    summary_tokens: int = 3000
-    name: str = "summarise_at_80"
-
-    def __call__(self, window: Window) -> None:
-        if window.tokens > self.share * window.limit - self.reserve:
-            entries = _movable(window)
-            prompts = [entry for entry in entries if entry.kind == "prompt"]
-            kept = set(prompts) - set(_before_tail(prompts, self.prompt_tokens))
-            window.summarise([entry for entry in entries if entry not in kept], self.summary_tokens)
-
-
-@dataclass
-class SummaryAndTail:
-    """OpenClaw: within `reserve` of the limit, summarise all but a recent tail."""
-
-    reserve: int = 20_000
-    tail_tokens: int = 20_000
-    summary_tokens: int = 4000
-    name: str = "openclaw_default"
-
-    def __call__(self, window: Window) -> None:
-        if window.tokens > window.limit - min(self.reserve, window.limit / 4):
-            window.summarise(_before_tail(_movable(window), self.tail_tokens), self.summary_tokens, reuses_cache=False)
-
-
-@dataclass
-class HeadAndTail:
-    """Hermes: summarise the middle. The head is protected only the first time."""
-
-    share: float = 0.5
-    share_below_512k: float = 0.75
-    min_trigger: int = 64_000
-    head_messages: int = 3
-    tail_share: float = 0.2
-    summary_share: float = 0.2
-    min_summary: int = 2000
-    max_summary: int = 10_000
-    name: str = "hermes_default"
-    _compacted: bool = field(default=False, init=False, repr=False)
-
-    def __call__(self, window: Window) -> None:
-        trigger = max(
-            window.limit * (self.share_below_512k if window.limit < 512_000 else self.share), self.min_trigger
-        )
-        if window.tokens > trigger:
-            entries = _before_tail(_movable(window), self.tail_share * trigger)
-            head = [entry for entry in entries if entry.kind != "reasoning"][
-                : self.head_messages * (not self._compacted)
-            ]
-            paired = {entry.tool_call_id for entry in head} - {None}
-            middle = [entry for entry in entries if entry not in head and entry.tool_call_id not in paired]
-            budget = min(
-                self.summary_share * sum(entry.tokens for entry in middle), self.max_summary, window.limit / 20
-            )
-            window.summarise(middle, round(max(budget, self.min_summary)), reuses_cache=False)
-            self._compacted = True
-
-
-@dataclass
-class MaskOutputs:
-    """Replace the outputs of all but the last `keep` calls that had any with a placeholder."""
-
-    keep: int = 10
-    placeholder_tokens: int = 10
-    name: str = "mask_old_outputs"
-    _recent: deque[list[Entry]] = field(default_factory=deque, init=False, repr=False)
-
-    def __call__(self, window: Window) -> None:
-        if outputs := [entry for entry in window.new if entry.kind == "tool_output"]:
-            self._recent.append(outputs)
-        while len(self._recent) > self.keep:
-            for entry in self._recent.popleft():
-                window.mask(entry, self.placeholder_tokens)
-
-
-@dataclass
-class CapOutputs:
-    """Cut the middle out of each large output before it is sent."""
-
-    tokens: int = 4000
-    name: str = "cap_outputs"
-
-    def __call__(self, window: Window) -> None:
-        for entry in window.new:
-            if entry.kind == "tool_output":
-                window.shorten(entry, self.tokens)
-
-
-@dataclass
-class DropDuplicateReads:
-    """Answer a read with a note in place of the lines that the window still holds."""
-
-    note_tokens: int = 20
-    name: str = "drop_duplicate_reads"
-
-    def __call__(self, window: Window) -> None:
-        for entry in window.new:
-            if entry.kind == "tool_output":
-                window.deduplicate(entry, self.note_tokens)
-
-
-@dataclass
-class NewSessionAtCommit:
-    """At the first prompt after a commit, start again from a brief such as `ctxlab handoff` writes."""
-
-    handoff_tokens: int = 1000
-    name: str = "new_session_at_commit"
-    _due: bool = field(default=False, init=False, repr=False)
-
-    def __call__(self, window: Window) -> None:
-        self._due = self._due or window.committed
-        if self._due and window.new_turn:
-            window.restart(self.handoff_tokens)
-            self._due = False
-
-
-@dataclass
-class Checkpoint:
-    """Summarise the session after every so many turns."""
-
-    turns: int = 5
-    summary_tokens: int = 3000
-    name: str = "checkpoint"
-    _since: int = field(default=1, init=False, repr=False)
-
-    def __call__(self, window: Window) -> None:
-        if window.new_turn and window.turn - self._since >= self.turns:
-            window.summarise(_movable(window), self.summary_tokens)
-            self._since = window.turn
-
-
-def built_in() -> list[Policy]:
-    return [
-        AsRecorded(),
-        DropOldest(),
-        SummariseAt(),
-        SummariseAt(share=0.9, prompt_tokens=20_000, name="codex_default"),
-        SummariseAt(share=1.0, reserve=33_000, name="claude_code_default"),
-        SummaryAndTail(),
-        HeadAndTail(),
-        MaskOutputs(),
-        CapOutputs(),
-        DropDuplicateReads(),
-        NewSessionAtCommit(),
-        Checkpoint(),
-        Hindsight(),
-    ]

@@ -1,64 +1,47 @@
 """A session's tables, and the questions that are asked of them most."""
 
-from datetime import datetime
-from typing import TYPE_CHECKING, Any
+import re
+from collections.abc import Iterable
+from typing import Any
 
 import polars as pl
 
 from ctxlab.analysis import signal, windows
+from ctxlab.context.options import Options, options_from
 from ctxlab.readers.agents import Source
-from ctxlab.readers.texts import read_texts
-from ctxlab.tables.schema import TABLES, Tables
+from ctxlab.readers.discovery import PathLike, resolve
+from ctxlab.readers.texts import Key, read_texts
+from ctxlab.store import cache
+from ctxlab.tables.frames import Items, Transcribed, json_safe
+from ctxlab.tables.prices import Prices
+from ctxlab.tables.schema import Tables
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-
-def json_safe(row: dict[str, Any]) -> dict[str, Any]:
-    return {key: value.isoformat() if isinstance(value, datetime) else value for key, value in row.items()}
-
-
-class Frames:
-    """Each table of ctxlab.schema as an attribute."""
-
-    sessions: pl.DataFrame
-    threads: pl.DataFrame
-    calls: pl.DataFrame
-    turns: pl.DataFrame
-    items: pl.DataFrame
-    labels: pl.DataFrame
-    composition: pl.DataFrame
-    spans: pl.DataFrame
-    holdings: pl.DataFrame
-    lines: pl.DataFrame
-    edits: pl.DataFrame
-    commits: pl.DataFrame
-    episodes: pl.DataFrame
-    files: pl.DataFrame
-    compactions: pl.DataFrame
-    prices: pl.DataFrame
-    problems: pl.DataFrame
-
-    def to_pandas(self, table: str) -> "pd.DataFrame":
-        """Any table as a pandas frame."""
-        if table not in TABLES:
-            raise ValueError(f"no table {table!r}; there are {', '.join(TABLES)}")
-        frame: pl.DataFrame = getattr(self, table)
-        return frame.to_pandas()
+TEXTS = {"session_id": pl.String, "item": pl.Int64, "text": pl.String}
 
 
-class Session(Frames):
+def compiled(pattern: str | re.Pattern[str]) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"{pattern!r} is not a regular expression: {error}") from error
+
+
+class Session(Transcribed):
     """One session. Get it from `ctxlab.load`."""
 
     def __init__(self, tables: Tables, source: Source | None) -> None:
-        vars(self).update(tables)
+        super().__init__(tables)
         self._source = source  # None once the text is redacted
 
     def summary(self) -> dict[str, Any]:
         """The headline figures (the row of `sessions`) and the findings, as plain JSON values."""
-        from ctxlab.analysis.findings import findings
+        return json_safe(self.sessions.row(0, named=True)) | {"findings": self.findings().drop("session_id").to_dicts()}
 
-        return json_safe(self.sessions.row(0, named=True)) | {"findings": findings(self).to_dicts()}
+    def findings(self) -> pl.DataFrame:
+        """What filled the window to no purpose, with the evidence, costliest first."""
+        from ctxlab.analysis.review import findings
+
+        return findings(self).select(pl.exclude("session_id"), "session_id")
 
     def window(self, call: int | None = None, turn: int | None = None, thread: str = "main") -> pl.DataFrame:
         """The items of one call's window, or of a turn's last, in order. An item has a row for each of its labels."""
@@ -72,16 +55,36 @@ class Session(Frames):
 
     def text(self, item: int) -> str:
         """An item's whole text, unmasked, read again from the transcript. Empty if the log does not hold it."""
-        if self.items.filter(item=item).is_empty():
-            raise ValueError(f"no item {item}; they run from 1 to {self.items.height}")
-        return self._texts({item: None}).get(item, ("", 0))[0]
+        return str(self.texts([item])["text"].item())
 
-    def _texts(self, lengths: dict[int, int | None]) -> dict[int, tuple[str, int]]:
-        """For each item that the log holds: its text up to that many characters, and its whole length."""
-        rows = self.items.filter(pl.col("item").is_in(list(lengths))).select("item", "thread", "serial").rows()
-        wanted = {(thread, serial): lengths[item] for item, thread, serial in rows}
-        texts = read_texts(self._source, wanted) if self._source and wanted else {}
-        return {item: texts[thread, serial] for item, thread, serial in rows if (thread, serial) in texts}
+    def texts(self, items: Items = None, *, characters: int | None = None) -> pl.DataFrame:
+        """`session_id`, `item` and the unmasked `text` of many items, from one pass over the transcript.
+
+        items: their numbers, or a frame with an `item` column; by default, all. Rows come in that order.
+        characters: keep only so much of each text.
+        """
+        keys = {item: (thread, serial) for item, thread, serial in self.items["item", "thread", "serial"].iter_rows()}
+        asked = list(keys if items is None else items["item"] if isinstance(items, pl.DataFrame) else items)
+        if absent := [item for item in asked if item not in keys]:
+            raise ValueError(f"no item {absent[0]}; they run from 1 to {self.items.height}")
+        texts = dict.fromkeys((keys[item] for item in asked), "")
+
+        def take(key: Key, text: str) -> None:
+            if key in texts:
+                texts[key] = text[:characters]
+
+        if self._source and asked:
+            read_texts(self._source, take)
+        session_id = self.sessions["session_id"][0]
+        return pl.DataFrame([(session_id, item, texts[keys[item]]) for item in asked], TEXTS, orient="row")
+
+    def find(self, pattern: str | re.Pattern[str]) -> pl.DataFrame:
+        """The rows of `items` whose whole text has a match for this Python regular expression."""
+        search, found = compiled(pattern).search, set[Key]()
+        if self._source:
+            read_texts(self._source, lambda key, text: found.add(key) if search(text) else None)
+        matches = [key in found for key in self.items["thread", "serial"].iter_rows()]
+        return self.items.filter(pl.Series(matches, dtype=pl.Boolean))
 
     def __repr__(self) -> str:
         row = self.sessions.row(0, named=True)
@@ -91,3 +94,34 @@ class Session(Frames):
         from ctxlab.display.sentences import card
 
         return card(self).html
+
+
+def load_source(source: Source, options: Options) -> Session:
+    slot = cache.slot_for(source, options)
+    if found := slot.find():
+        return Session(cache.unpack(found[1]), source)
+    from ctxlab.context.build import build
+
+    built = build(source, options)
+    slot.store(cache.pack(built.tables, built.request_ids))
+    return Session(built.tables, source)
+
+
+def load(
+    path: PathLike,
+    session: str | None = None,
+    repo: PathLike | None = None,
+    supporting: Iterable[str] = (),
+    unrelated: Iterable[str] = (),
+    *,
+    prices: Prices = None,
+) -> Session:
+    """Read a transcript into tables. Raises TranscriptError if it cannot be used.
+
+    path: a file, a session's id or a prefix of it, or "latest".
+    session: which session, in a file that holds several.
+    repo: a git checkout or bundle with the session's commits; by default its working directory, if that holds them.
+    supporting, unrelated: globs that overrule the automatic roles of files that were read and not changed.
+    prices: dollars for a million tokens by model, as a mapping or a JSON file, in place of the list prices.
+    """
+    return load_source(resolve(path, session), options_from(repo, supporting, unrelated, prices))

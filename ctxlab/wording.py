@@ -1,5 +1,6 @@
 """Figures as words. An unknown figure reads as unknown, never as zero."""
 
+import math
 import re
 
 UNKNOWN = "unknown"
@@ -7,7 +8,8 @@ _CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202
 
 
 def tokens(count: float | None) -> str:
-    if count is None:
+    """As 25.7K or 1.3M."""
+    if count is None or not math.isfinite(count):
         return UNKNOWN
     for size, unit, digits in ((1e9, "B", 2), (1e6, "M", 1), (1e3, "K", 1)):
         if abs(count) >= size * 0.99995:
@@ -16,7 +18,8 @@ def tokens(count: float | None) -> str:
 
 
 def dollars(amount: float | None) -> str:
-    if amount is None:
+    """As $1.25."""
+    if amount is None or not math.isfinite(amount):
         return UNKNOWN
     digits = 3 if 0 < abs(amount) < 0.1 else 2 if abs(amount) < 1000 else 0
     return f"{'−' if amount < 0 else ''}${abs(amount):,.{digits}f}"
@@ -24,13 +27,14 @@ def dollars(amount: float | None) -> str:
 
 def percent(share: float | None) -> str:
     """One decimal, or two where one would round to all or nothing."""
-    if share is None:
+    if share is None or not math.isfinite(share):
         return UNKNOWN
     return f"{share:.2%}" if 0 < share < 0.001 or 0.9995 <= share < 1 else f"{share:.1%}"
 
 
 def duration(seconds: float | None) -> str:
-    if seconds is None:
+    """In seconds, minutes or hours."""
+    if seconds is None or not math.isfinite(seconds):
         return UNKNOWN
     if seconds >= 5400:
         return f"{seconds / 3600:,.1f} hours"
@@ -38,6 +42,7 @@ def duration(seconds: float | None) -> str:
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
+    """As 1 call or 1,200 calls."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
@@ -49,6 +54,11 @@ def printable(text: str) -> str:
 def excerpt(text: str | None, length: int = 80) -> str:
     line = " ".join(printable(text or "").split())
     return line if len(line) <= length else f"{line[: length - 1]}…"
+
+
+def ending(path: str, length: int) -> str:
+    """A path shortened from the front, where it says least."""
+    return path if len(path) <= length else f"…{path[1 - length :]}"
 
 
 def times(count: int) -> str:

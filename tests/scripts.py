@@ -170,8 +170,13 @@ class Claude:
     def prompt(self, content="Go on.", **fields):
         return self.record("user", message={"role": "user", "content": content}, **fields)
 
-    def answer(self, tokens, *blocks, output=10, stop="end_turn"):
-        usage = {"input_tokens": tokens, "output_tokens": output}
+    def answer(self, tokens, *blocks, output=10, stop="end_turn", written_1h=0, **usage):
+        usage |= {"input_tokens": tokens, "output_tokens": output}
+        if written_1h:
+            usage |= {
+                "cache_creation_input_tokens": written_1h,
+                "cache_creation": {"ephemeral_1h_input_tokens": written_1h},
+            }
         content = list(blocks) or [{"type": "text", "text": "Done."}]
         message = {"id": f"msg-{self.session}-{len(self.records)}", "model": "claude-sonnet-4-5", "stop_reason": stop}
         return self.record("assistant", message=message | {"role": "assistant", "content": content, "usage": usage})

@@ -5,7 +5,8 @@ import subprocess
 import pytest
 
 import ctxlab
-from ctxlab.analysis import caching, carrying, losses, savings, usage
+from ctxlab import analysis
+from ctxlab.analysis import caching
 from ctxlab.context.tokens import count_tokens
 from tests.scripts import PRICES, Claude, Codex, assert_adds_up, filler, labels_at, source, text_of
 
@@ -36,7 +37,7 @@ def test_with_no_edits_signal_is_unknown_not_zero(tmp_path):
     s = Codex().prompt().read("a.js", A).say().load(tmp_path)
     assert s.episodes.select("signal_tokens", "strict_ratio", "density").row(0) == (None, None, None)
     assert (s.summary()["density"], s.summary()["signal_coverage"]) == (None, 0)
-    assert savings.savings(s, [0.5]).is_empty()
+    assert analysis.savings(s, [0.5]).is_empty()
 
 
 def test_a_second_copy_is_a_duplicate_until_the_first_leaves(tmp_path):
@@ -131,7 +132,6 @@ def test_an_unmarked_fall_evicts_the_oldest_outputs(tmp_path):
     s = script.say().load(tmp_path)
     assert s.compactions.select("call", "kind", "lost_tokens").rows() == [(4, "unmarked", 500)]
     assert s.window(call=4).filter(kind="tool_output")["tokens"].to_list() == [600, 50]
-    assert losses.steps(s)["step"][-1] == "truncated"
 
 
 def test_items_that_exceed_the_window_shrink_and_the_excess_is_reported(tmp_path):
@@ -167,7 +167,7 @@ def test_cache_misses_get_their_cause_and_cost(tmp_path):
 def test_savings_both_ways(tmp_path):
     s = worked().output(5000).say(times=3).load(tmp_path, prices=PRICES)
     total, row = s.calls["input_tokens"].sum(), s.summary()
-    theirs, ours = savings.savings(s, [0.9]).iter_rows(named=True)
+    theirs, ours = analysis.savings(s, [0.9]).iter_rows(named=True)
     assert theirs["saved_tokens"] == pytest.approx(total * (1 - row["strict_ratio"] / 0.9))
     assert ours["saved_tokens"] == pytest.approx(
         total * (1 - row["density"]) - 6 * 1003
@@ -179,15 +179,15 @@ def test_a_codex_subagent_is_a_thread_of_its_parent(tmp_path):
     Codex(2000, id=child, parent_thread_id="thread-1").prompt().output(300).say().save(tmp_path, "child.jsonl")
     script = Codex().prompt().tool("spawn_agent", {}, f'{{"agent_id":"{child}"}}').say()
     s = script.prompt(f"<subagent_notification>{child}{filler(50)}").say().load(tmp_path)
-    row = usage.by_thread(s).row(1, named=True)
-    assert (row["thread"], row["parent_turn"], row["input_tokens"]) == (child, 1, 2003 + 2313)
-    assert 50 < row["handed_back_tokens"] < 90
+    assert s.threads.select("thread", "parent_turn").row(1) == (child, 1)
+    assert s.calls.filter(thread=child)["input_tokens"].sum() == 2003 + 2313
+    assert 50 < s.items.filter(subagent=child)["tokens"].item() < 90
     assert s.turns["thread"].to_list() == ["main", child]
 
 
 def test_an_mcp_servers_calls_and_outputs_are_totalled(tmp_path):
     s = Codex().prompt().tool("mcp__tracker__get_issue", {}, filler(300), tokens=10).say(times=2).load(tmp_path)
-    assert carrying.by_server(s).select("server", "carried_tokens", "uses").rows() == [("tracker", 620, 1)]
+    assert s.items.filter(server="tracker")["carried_tokens"].to_list() == [20, 600]
 
 
 def test_prices_can_be_overridden_and_bad_ones_are_refused(tmp_path):
@@ -196,6 +196,28 @@ def test_prices_can_be_overridden_and_bad_ones_are_refused(tmp_path):
     assert script.load(tmp_path, prices={"local-*": {"input": 2, "output": 0}}).summary()["cost_usd"] == 1003 * 2e-6
     with pytest.raises(ctxlab.TranscriptError, match="needs input and output"):
         script.load(tmp_path, prices={"local-model": {"inptu": 2}})
+
+
+def test_a_long_context_tier_prices_the_whole_call(tmp_path):
+    """Claude Sonnet 4.5 lists $3 for input and $15 for output, and $6 and $22.50 above 200,000 tokens."""
+    s = Claude().prompt().answer(200_000, output=1000).prompt().answer(200_001, output=1000).load(tmp_path)
+    assert s.calls["cost_usd"].to_list() == pytest.approx([0.6 + 0.015, 1.200006 + 0.0225])
+    assert ctxlab.replay(s)["cost_usd"][0] > 0.6 + 0.015 + 0.0225
+
+
+@pytest.mark.parametrize(("minutes", "cause"), [(50, "not shown by the log"), (70, caching.IDLE)])
+def test_a_one_hour_cache_outlives_a_shorter_pause(tmp_path, minutes, cause):
+    script = Claude().prompt().answer(0, written_1h=9000)
+    script.start += 60 * minutes
+    assert analysis.cache_misses(script.prompt().answer(0, written_1h=9013).load(tmp_path))["cause"].item() == cause
+
+
+def test_each_option_has_its_own_cache_entry(tmp_path):
+    script = Codex().prompt("Do as b.js does.").read("b.js", B).read("a.js", A).edit("a.js", A[:1], ["x"]).say()
+    path = script.save(tmp_path)
+    found = [roles(ctxlab.load(path, **option))["b.js"] for option in ({"supporting": "b.js"}, {})]
+    found.append(roles(ctxlab.load(path, supporting="b.js", unrelated="b.js"))["b.js"])
+    assert found == ["supporting", "supporting", "unrelated"]
 
 
 def test_pandas_is_a_call_away(tmp_path):

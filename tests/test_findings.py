@@ -2,7 +2,7 @@
 
 import pytest
 
-from ctxlab.analysis.findings import CHECKS, findings
+from ctxlab.analysis.review import CHECKS, findings
 from tests.scripts import Codex, filler, source, text_of
 
 A = source("a", 400)

@@ -15,7 +15,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import ctxlab
-from ctxlab.analysis import trends
+from ctxlab import analysis
 from ctxlab.cli import main
 from ctxlab.context import build
 from ctxlab.locations import SAMPLES
@@ -118,8 +118,8 @@ def test_filters_and_comparisons(tmp_path):
         ["july"],
         [],
     ]
-    periods = trends.before_and_after(trends.call_facts(ctxlab.load_history(tmp_path)), "2026-07-01")
-    assert periods.select("period", "input_tokens").rows() == [("before", 1003), ("after", 2003)]
+    periods = analysis.compare(ctxlab.load_history(tmp_path), pl.col("time").dt.month().alias("month"))
+    assert periods.select("month", "input_tokens").rows() == [(7, 2003), (6, 1003)]
 
 
 def test_the_cache_is_private_and_used(home, tmp_path, monkeypatch):

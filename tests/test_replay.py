@@ -140,3 +140,10 @@ def test_a_function_is_a_policy_and_policies_can_be_used_again(tmp_path):
     )
     masking = p.MaskOutputs(keep=1)
     assert ctxlab.replay(s, [masking, masking])["input_tokens"].to_list() == [1003 + 2013 + 2033] * 2
+
+
+def test_a_policys_name_follows_its_threshold_and_a_class_stands_for_its_defaults(tmp_path):
+    s = three_outputs().output(5000).say().load(tmp_path)
+    results = ctxlab.replay(s, [p.SummariseAt(), p.SummariseAt(share=0.2), p.CapOutputs, p.CapOutputs()])
+    assert results["policy"].to_list() == ["summarise_at_80", "summarise_at_20", "cap_outputs", "cap_outputs (2)"]
+    assert results["input_tokens"][2] == results["input_tokens"][3] < results["input_tokens"][0]

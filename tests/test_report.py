@@ -11,9 +11,9 @@ import sys
 import pytest
 
 import ctxlab
+from ctxlab import notebook
 from ctxlab.cli import main
-from ctxlab.locations import ROOT, SAMPLE
-from ctxlab.report import opening
+from ctxlab.locations import IN_REPORT, ROOT, SAMPLE
 from ctxlab.report.page import vega_bundle
 from tests import stores
 from tests.scripts import CASES, RECORDINGS, Claude, Codex
@@ -61,9 +61,9 @@ def visit(browser, path):
 
 def test_the_charts_draw_with_no_request(browser, sample):
     page, trouble = visit(browser, sample)
-    assert page.locator(".chart").count() >= 14
+    assert page.locator(".chart").count() >= 10
     assert page.locator(".chart .role-mark path").count() > 500
-    assert page.locator("nav a").count() == page.locator("section").count() == 9
+    assert page.locator("nav a").count() == page.locator("section").count() == 8
     assert "open_session" not in page.content()
     assert trouble == []
 
@@ -100,8 +100,8 @@ def test_none_of_a_transcripts_text_runs(browser, tmp_path, policy):
 
 def test_a_redacted_page_has_the_figures_and_none_of_the_words(tmp_path, sample):
     s, truth = ctxlab.load(SAMPLE), json.loads(SAMPLE.with_name("truth.json").read_bytes())
-    outputs = s._texts(dict.fromkeys(s.items.filter(kind="tool_output")["item"]))
-    lines = {line.strip() for text, _ in outputs.values() for line in text.split("\n") if len(line.strip()) > 24}
+    outputs = s.texts(s.items.filter(kind="tool_output"))["text"]
+    lines = {line.strip() for text in outputs for line in text.split("\n") if len(line.strip()) > 24}
     named = {*truth["prompts"], *s.files["path"], *s.commits["subject"], *s.commits["sha"], s.summary()["session_id"]}
     private = (
         named | lines | {*s.items["title"].drop_nulls(), truth["cwd"], str(ROOT), "pricing", "coupon", "session.jsonl"}
@@ -144,14 +144,13 @@ def test_a_batch_has_an_index_and_survives_a_bad_file(tmp_path, capsys):
 
 
 def test_a_report_shows_one_state_of_a_growing_transcript(tmp_path, monkeypatch):
-    monkeypatch.setattr(opening, "_held", None)
     script = Codex().prompt("Begin").run("ls")
     path = script.save(tmp_path)
-    opening.hold_sessions()
-    assert opening.open_session(path).turns.height == 1
+    monkeypatch.setenv(IN_REPORT, "1")
+    assert notebook.open_session(path).turns.height == 1
     assert script.prompt("Go on").run("ls").save(tmp_path) == path
-    assert (opening.open_session(path).turns.height, ctxlab.load(path).turns.height) == (1, 2)
-    assert opening.open_session(path, redact=True).turns["prompt"][0] != "Begin"
+    assert (notebook.open_session(path).turns.height, ctxlab.load(path).turns.height) == (1, 2)
+    assert notebook.open_session(path, redact=True).turns["prompt"][0] != "Begin"
 
 
 def test_the_history_page(tmp_path):
@@ -194,7 +193,7 @@ def test_changing_a_formula_makes_nbval_fail(tmp_path):
     for part in ("ctxlab", "notebooks", "data/samples/codex"):
         shutil.copytree(ROOT / part, tmp_path / part)
     usage = tmp_path / "ctxlab/analysis/usage.py"
-    usage.write_text(usage.read_text().replace("inputs / (inputs + outputs)", "inputs / (inputs + 2 * outputs)"))
+    usage.write_text(usage.read_text().replace('pl.col("input_tokens") - cached - written', 'pl.col("input_tokens")'))
     command = [sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env", "notebooks/01_input_share.ipynb"]
     run = subprocess.run(
         command,
@@ -204,4 +203,4 @@ def test_changing_a_formula_makes_nbval_fail(tmp_path):
         text=True,
         check=False,
     )
-    assert re.search(r"\b1 failed, \d+ passed", run.stdout) and "Cell outputs differ" in run.stdout
+    assert re.search(r"\b[12] failed, \d+ passed", run.stdout) and "Cell outputs differ" in run.stdout

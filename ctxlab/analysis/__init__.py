@@ -1,1 +1,38 @@
-"""Tables in, frames out: usage, growth, signal, savings, losses, replay and findings."""
+"""Analyses that are long, subtle or used twice: tables in, a Polars frame out.
+
+Each takes a Session, a History or an export. It gives every row its `session_id`, or says that it pools the sessions.
+Only the names in `__all__` are public; the submodules are not.
+"""
+
+from ctxlab.analysis.caching import cache_misses
+from ctxlab.analysis.carrying import by_file, overhead
+from ctxlab.analysis.growth import labelled_calls
+from ctxlab.analysis.losses import lost_items, rediscovered
+from ctxlab.analysis.signal import episodes_with_commits, judged_composition, noise_by_kind, rough_signal
+from ctxlab.analysis.targets import savings
+from ctxlab.analysis.trends import compare
+from ctxlab.analysis.usage import bill
+from ctxlab.tables.frames import known_sum
+from ctxlab.tables.labels import MEANINGS as LABELS
+from ctxlab.tables.labels import NEEDED, NOISE, SIGNAL
+
+__all__ = [
+    "LABELS",
+    "NEEDED",
+    "NOISE",
+    "SIGNAL",
+    "bill",
+    "by_file",
+    "cache_misses",
+    "compare",
+    "episodes_with_commits",
+    "judged_composition",
+    "known_sum",
+    "labelled_calls",
+    "lost_items",
+    "noise_by_kind",
+    "overhead",
+    "rediscovered",
+    "rough_signal",
+    "savings",
+]

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from ctxlab.session import Frames
+from ctxlab.tables.frames import Frames, per_session
 
 SHORT_LIFE, LONG_LIFE = 300, 3600
 # Caches work in blocks, so a small shortfall is no miss.
@@ -20,6 +20,7 @@ def idle_seconds() -> pl.Expr:
     return pl.col("time").diff().over("thread").dt.total_seconds()
 
 
+@per_session
 def cache_misses(s: Frames) -> pl.DataFrame:
     """Calls that paid again for tokens which the call before had sent. The cause is inferred, not logged."""
     departures = s.items.filter(~pl.col("remains")).select(before="last_call", changed=pl.lit(True)).unique()

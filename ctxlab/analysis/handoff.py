@@ -6,7 +6,7 @@ import polars as pl
 
 from ctxlab import wording as w
 from ctxlab.context.tokens import count_tokens
-from ctxlab.session import Session
+from ctxlab.tables.frames import Transcribed
 from ctxlab.tables.labels import SIGNAL
 from ctxlab.tables.masking import mask
 
@@ -41,13 +41,13 @@ def _ranges(lines: pl.DataFrame) -> str:
     return f": lines {', '.join(shown)}{', …' * (len(merged) > RANGES_SHOWN)}" if merged else ""
 
 
-def _requests(s: Session, first_turn: int, budget: int) -> list[str]:
+def _requests(s: Transcribed, first_turn: int, budget: int) -> list[str]:
     """Newest first, since those are the last to be trimmed."""
     turns = s.turns.filter(pl.col("turn") >= first_turn, thread="main").drop_nulls("item").reverse()
     length = max(budget * CHARACTERS_A_TOKEN // min(turns.height or 1, 4), 80)
-    texts, entries = s._texts(dict.fromkeys(turns["item"], length + 200)), []
-    for turn, item in turns.select("turn", "item").iter_rows():
-        text = w.printable(mask(texts.get(item, ("", 0))[0])).strip()
+    texts, entries = s.texts(turns, characters=length + 200)["text"], []
+    for turn, whole in zip(turns["turn"], texts, strict=True):
+        text = w.printable(mask(whole)).strip()
         text = text if len(text) <= length else f"{text[:length]}…"
         while count_tokens(text) > budget / 2:
             text = f"{text[: len(text) * 2 // 3]}…"
@@ -55,7 +55,7 @@ def _requests(s: Session, first_turn: int, budget: int) -> list[str]:
     return entries
 
 
-def _sections(s: Session, budget: int) -> dict[str, list[str]]:
+def _sections(s: Transcribed, budget: int) -> dict[str, list[str]]:
     episode = s.episodes.filter(thread="main").row(-1, named=True)
     commits, lines = s.commits.filter(thread="main"), s.lines.filter(thread="main")
     files = s.files.filter(episode=episode["episode"])
@@ -82,7 +82,7 @@ def _sections(s: Session, budget: int) -> dict[str, list[str]]:
     }
 
 
-def handoff(s: Session, budget: int = BUDGET) -> str:
+def handoff(s: Transcribed, budget: int = BUDGET) -> str:
     """Each section takes one entry in turn, for as long as the whole stays within `budget` tokens."""
     if budget < MIN_BUDGET:
         raise ValueError(f"a brief needs a budget of at least {MIN_BUDGET} tokens")

@@ -5,8 +5,8 @@ import re
 import polars as pl
 
 from ctxlab.readers.registry import AGENTS
-from ctxlab.session import Session
 from ctxlab.tables.columns import SESSION_ID, TEXT
+from ctxlab.tables.frames import Frames
 from ctxlab.tables.schema import TABLES, Tables
 
 # The agents' own tools say nothing about the user's work. Any other tool's name might.
@@ -21,7 +21,7 @@ def _alias(kind: str, value: str, given: dict[str, str]) -> str:
     return given.setdefault(value, f"{kind} {len(given) + 1}")
 
 
-def redacted(s: Session) -> Session:
+def redacted(s: Frames) -> Tables:
     aliases: dict[str, dict[str, str]] = {}
     tables: Tables = {}
     for name, table in TABLES.items():
@@ -35,4 +35,4 @@ def redacted(s: Session) -> Session:
                 given = aliases.setdefault(column.private, {})
                 changes.append(pl.col(column.name).replace({v: _alias(column.private, v, given) for v in values}))
         tables[name] = frame.with_columns(changes)
-    return Session(tables, None)
+    return tables

@@ -1,22 +1,13 @@
 """How much of the windows the commits needed."""
 
-from typing import TYPE_CHECKING
-
 import polars as pl
 
+from ctxlab.tables.frames import Frames, known_sum, per_session
 from ctxlab.tables.labels import NOISE, SIGNAL, SIGNAL_LABELS, SIGNAL_ROLES
 from ctxlab.tables.schema import TABLES
 
-if TYPE_CHECKING:
-    from ctxlab.session import Frames
 
-
-def strict_ratio(signal_tokens: float, window_tokens: float) -> float:
-    """The article's figure: each needed line once, over one window for each turn."""
-    return signal_tokens / window_tokens
-
-
-def signal_of_turns(s: "Frames", first: int, last: int, thread: str) -> pl.DataFrame:
+def signal_of_turns(s: Frames, first: int, last: int, thread: str) -> pl.DataFrame:
     calls = s.calls.filter(pl.col("turn").is_between(first, last), thread=thread)
     if calls.is_empty() or first < 1 or last > s.turns.filter(thread=thread).height:
         raise ValueError(f"thread {thread!r} has no turns {first} to {last} with calls")
@@ -42,7 +33,7 @@ def signal_of_turns(s: "Frames", first: int, last: int, thread: str) -> pl.DataF
         labels = s.composition.join(calls, on="call", how="semi")
         for suffix, roles in SIGNAL_ROLES.items():
             tokens = int(standing.filter(pl.col("role").is_in(roles))["bare_tokens"].sum())
-            row[f"strict_ratio{suffix}"] = strict_ratio(tokens, sum(windows))
+            row[f"strict_ratio{suffix}"] = tokens / sum(windows)
             row[f"density{suffix}"] = (
                 int(labels.filter(pl.col("label").is_in(SIGNAL_LABELS[suffix]))["tokens"].sum()) / total
             )
@@ -51,25 +42,22 @@ def signal_of_turns(s: "Frames", first: int, last: int, thread: str) -> pl.DataF
     return pl.DataFrame([row], schema=TABLES["episodes"].schema)
 
 
-def judged_composition(s: "Frames") -> pl.DataFrame:
+def judged_composition(s: Frames) -> pl.DataFrame:
     """`composition` for the calls of episodes whose signal is known."""
     known = s.episodes.filter(pl.col("density").is_not_null())
     calls = s.calls.join(known, on=["session_id", "episode"], how="semi").select("session_id", "call", "episode")
     return s.composition.join(calls, on=["session_id", "call"])
 
 
-def noise_by_kind(s: "Frames") -> pl.DataFrame:
+def noise_by_kind(s: Frames) -> pl.DataFrame:
+    """Each kind of noise, with its share of the input whose signal is known. A history is pooled."""
     totals = judged_composition(s).group_by("label").agg(pl.col("tokens").sum(), known_sum("cost_usd"))
     shares = totals.with_columns(share=pl.col("tokens") / pl.col("tokens").sum())
     return shares.filter(pl.col("label").is_in(NOISE)).sort("tokens", "label", descending=True)
 
 
-def known_sum(column: str) -> pl.Expr:
-    """A sum that is unknown if any of its terms is."""
-    return pl.when(pl.col(column).null_count() == 0).then(pl.col(column).sum())
-
-
-def rough_signal(s: "Frames") -> pl.DataFrame:
+@per_session
+def rough_signal(s: Frames) -> pl.DataFrame:
     """For each main turn's window: everything from direct and supporting files, copies included, plus the task."""
     turns = (
         s.turns.filter(thread="main")
@@ -92,43 +80,11 @@ def rough_signal(s: "Frames") -> pl.DataFrame:
     )
 
 
-def read_again(s: "Frames") -> pl.DataFrame:
-    totals = s.spans.group_by("path").agg(pl.len().alias("reads"), pl.col("lines", "duplicate_lines").sum())
-    return totals.filter(pl.col("duplicate_lines") > 0).sort("duplicate_lines", "path", descending=[True, False])
-
-
-def episodes_with_commits(s: "Frames") -> pl.DataFrame:
-    """`episodes` with the hash and subject of each one's first commit. Commits that share an episode share its cost."""
+def episodes_with_commits(s: Frames) -> pl.DataFrame:
+    """`episodes` with their number of `calls` and `commits`, every hash, and the first commit's subject."""
+    hashes = pl.col("sha").str.slice(0, 7).fill_null("(no hash)").str.join(" ")
     commits = s.commits.group_by("session_id", "episode", maintain_order=True).agg(
-        pl.len().alias("commits"), pl.col("sha").first().str.slice(0, 7), pl.col("subject").first()
+        pl.col("subject").first(), commits=pl.len(), hashes=hashes
     )
     episodes = s.episodes.join(commits, on=["session_id", "episode"], how="left", maintain_order="left")
     return episodes.with_columns(pl.col("commits").fill_null(0), calls=pl.col("last_call") - pl.col("first_call") + 1)
-
-
-def file_roles(s: "Frames") -> pl.DataFrame:
-    """Largest first."""
-    files = s.files.sort("tokens", "episode", "path", descending=True)
-    return files.select("episode", "path", "role", pl.coalesce("evidence", "reason"), "lines")
-
-
-def episode_overview(s: "Frames") -> pl.DataFrame:
-    what = pl.when("committed").then(pl.coalesce("subject", pl.lit("a commit"))).otherwise(pl.lit("(not committed)"))
-    what = pl.when(pl.col("commits") > 1).then(pl.format("({} commits) {}", "commits", what)).otherwise(what)
-    turns = (
-        pl.when(pl.col("thread") == "main")
-        .then(pl.format("{}\u2060–\u2060{}", "first_turn", "last_turn"))
-        .otherwise(pl.lit("subagent"))
-    )
-    return episodes_with_commits(s).select(
-        *(
-            "episode",
-            turns.alias("turns"),
-            "sha",
-            what.alias("subject"),
-            "calls",
-            "input_tokens",
-            "cost_usd",
-        ),
-        *("signal_lines", "strict_ratio", pl.col("strict_ceiling").alias("ceiling"), "density"),
-    )

@@ -6,11 +6,12 @@ import polars as pl
 
 from ctxlab import wording as w
 from ctxlab.analysis.growth import labelled_calls
-from ctxlab.analysis.losses import CROWDED
-from ctxlab.session import Session
+from ctxlab.tables.frames import Frames
+
+CROWDED = 0.7
 
 
-def status(s: Session, threshold: float = CROWDED, limit: int | None = None) -> dict[str, Any]:
+def status(s: Frames, threshold: float = CROWDED, limit: int | None = None) -> dict[str, Any]:
     """The last call's window, changed by what has arrived or left since. The next call's size is an estimate."""
     main, items = s.calls.filter(thread="main"), s.items.filter(thread="main")
     last = (main.filter(kind="turn") if (main["kind"] == "turn").any() else main).row(-1, named=True)

@@ -5,84 +5,63 @@ from typing import Any
 import altair as alt
 import polars as pl
 
-from ctxlab.analysis.growth import UNJUDGED
-from ctxlab.charts import VEGA_LITE
+from ctxlab.tables.labels import COLOURS
 
-WIDTH, HEIGHT = 700, 260
-BLUE, GREEN, ORANGE, RED, GREY, INK = "#3f74b5", "#1b7f4b", "#e8892b", "#c23b33", "#9a9a9a", "#222222"
-# Signal is green, needed is blue, noise is warm, and the rest is grey or purple.
-COLOURS = {
-    "overhead": BLUE,
-    "task": "#8fc1ee",
-    "direct": GREEN,
-    "supporting": "#7fcb8f",
-    "search": "#f3c84b",
-    "diagnostic": ORANGE,
-    "duplicate": RED,
-    "unrelated": "#ee9db5",
-    UNJUDGED: "#59b7b7",
-    "abandoned": "#7a3f2a",
-    "previous_episode": "#d9c3a3",
-    "narration": GREY,
-    "summary": "#8b6bb8",
-    "unattributed": "#444444",
-}
-Chart = alt.Chart | alt.LayerChart | alt.FacetChart | alt.HConcatChart | None
-TOKENS, PERCENT, DOLLARS = alt.Axis(format="~s"), alt.Axis(format=".0%"), alt.Axis(format="$,.2~f")
+VEGA_LITE = "application/vnd.vegalite.v5+json"  # the newest type that JupyterLab draws
+BLUE, ORANGE, GREEN = "#3f74b5", "#e8892b", "#1b7f4b"
+INK = "currentColor"  # the page's own, in light and dark alike
 
 
-def _config() -> alt.theme.ThemeConfig:
+def _config() -> Any:
+    text = {"labelColor": INK, "titleColor": INK, "labelFontSize": 12, "titleFontSize": 12, "titleFontWeight": "normal"}
+    lines = {"gridColor": INK, "gridOpacity": 0.1, "domainColor": "#888", "tickColor": "#888"}
     return {
-        "background": "white",
-        "usermeta": {"embedOptions": {"actions": False}},  # one action would send the chart's data to a website
+        "background": "transparent",
+        "usermeta": {"embedOptions": {"actions": False, "renderer": "svg"}},  # an action sends the data to a website
         "config": {
             "font": "system-ui, sans-serif",
-            "view": {"continuousWidth": WIDTH, "continuousHeight": HEIGHT, "stroke": None},
-            "axis": {"labelFontSize": 11, "titleFontSize": 12, "titleFontWeight": "normal", "gridColor": "#ececec"},
-            "axisY": {"labelLimit": 260},
-            "legend": {"labelFontSize": 11, "titleFontWeight": "normal"},
-            "mark": {"color": BLUE},
+            "view": {"continuousWidth": 700, "continuousHeight": 220, "stroke": None},
+            "axis": text | lines | {"labelOverlap": True},
+            "axisYDiscrete": {"labelLimit": 150, "labelOverlap": False},
+            "header": text,
+            "legend": text | {"orient": "bottom", "title": None, "columns": {"expr": "max(1, floor(width / 125))"}},
+            "mark": {"color": BLUE, "tooltip": True},
+            "rule": {"color": INK},
+            "text": {"color": INK, "fontSize": 12},
+            "range": {"category": [BLUE, ORANGE, "#56b4e9", "#999999", "#cc79a7", "#f0e442", GREEN]},
         },
     }
 
 
 def _render(spec: dict[str, Any], **_: Any) -> dict[str, Any]:
-    return {VEGA_LITE: spec, "text/plain": "<chart>"}
+    """A chart of no rows shows nothing. One with no width of its own takes the page's, so its text keeps its size."""
+    if "datasets" in spec and not any(spec["datasets"].values()):
+        return {"text/html": "", "text/plain": "<empty chart>"}
+    single = ("mark" in spec or "layer" in spec) and not {"row", "column", "facet"} & set(spec.get("encoding", ()))
+    return {VEGA_LITE: {"width": "container"} | spec if single else spec, "text/plain": "<chart>"}
+
+
+def _rounded(data: Any) -> Any:
+    """So that the order in which a sum was taken cannot change a notebook's output."""
+    rows = data.with_columns(pl.col(pl.Float64).round(6)) if isinstance(data, pl.DataFrame) else data
+    return alt.to_values(alt.limit_rows(rows, max_rows=None))
 
 
 def enable() -> None:
     alt.theme.register("ctxlab", enable=True)(_config)
     alt.renderers.register("ctxlab", _render)
     alt.renderers.enable("ctxlab")
+    alt.data_transformers.register("ctxlab", _rounded)
+    alt.data_transformers.enable("ctxlab")
     alt.utils.schemapi.disable_debug_mode()  # a chart is still validated, but once, not at each step of building it
 
 
-def chart(frame: pl.DataFrame) -> alt.Chart:
-    """Rounded, so that the order in which a sum was taken cannot change a notebook's output."""
-    return alt.Chart(frame.with_columns(pl.col(pl.Float64).round(6)))
-
-
-def palette(field: str, colours: dict[str, str], frame: pl.DataFrame, **options: Any) -> alt.Color:
+def palette(field: str, colours: dict[str, str], frame: pl.DataFrame) -> alt.Color:
     """The given colours in their order, for the values that the frame has."""
     present = [value for value in colours if value in frame[field]]
-    scale = alt.Scale(domain=present, range=[colours[value] for value in present])
-    return alt.Color(f"{field}:N", scale=scale, title=None, **options)
+    return alt.Color(f"{field}:N", scale=alt.Scale(domain=present, range=[colours[value] for value in present]))
 
 
-def tooltips(*fields: str | alt.Tooltip) -> list[alt.Tooltip]:
-    """Give `encode` channel objects only: for each bare string, Altair indexes its whole schema anew."""
-    return [alt.Tooltip(field) if isinstance(field, str) else field for field in fields]
-
-
-def count_axis(span: int) -> alt.Axis:
-    return alt.Axis(format="d", tickMinStep=1, tickCount=min(max(span, 1), 12), grid=False)
-
-
-def thinned(frame: pl.DataFrame, x: str, size: str, most: int) -> pl.DataFrame:
-    """At most about `most` values of x, the largest in each stretch. `until` is where each stretch ends."""
-    low, high = frame.select(pl.col(x).min().alias("low"), pl.col(x).max()).row(0)
-    stride = max(-(-(high - low + 1) // most), 1)
-    sizes = frame.group_by(x).agg(pl.col(size).sum()).with_columns(since=(pl.col(x) - low) // stride * stride + low)
-    picked = sizes.sort(size, x).unique("since", keep="last").select(x, "since")
-    rows = frame.join(picked, on=x, maintain_order="left")
-    return rows.with_columns(until=(pl.col("since") + stride).clip(upper_bound=high + 1))
+def label_colour(frame: pl.DataFrame) -> alt.Color:
+    """The colour channel for a frame's `label` column."""
+    return palette("label", COLOURS, frame)

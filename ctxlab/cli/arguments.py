@@ -35,6 +35,11 @@ def _assignments(text: str) -> dict[str, Any]:
     return parameters
 
 
+def _notebooks(text: str) -> list[str]:
+    """Numbers, names and paths. A path with a space in it may be quoted, or stand alone."""
+    return [text] if Path(text).is_file() else [name for word in shlex.split(text) for name in word.split(",") if name]
+
+
 def share(text: str) -> float:
     value = float(text.removesuffix("%"))
     value = value / 100 if text.endswith("%") or value > 1 else value
@@ -62,6 +67,9 @@ def _parser() -> argparse.ArgumentParser:
         metavar="'NAME=VALUE ...'",
         help="notebook parameters",
     )
+    pages.add_argument(
+        "--keep-notebooks", dest="keep", action="store_true", help="keep them, executed, beside the page"
+    )
     parser = argparse.ArgumentParser(prog="ctxlab", description="See what filled a coding agent's context window.")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
 
@@ -75,13 +83,10 @@ def _parser() -> argparse.ArgumentParser:
     add = command("report", commands.report, "write a session's report as one HTML page", pages, loading, prices)
     add("sessions", nargs="*", metavar="SESSION", help=f"{MANY}; by default, a sample")
     add("--redact", action="store_true", help="leave out all transcript text, paths and commit subjects")
-    add(
-        "--notebooks",
-        type=lambda text: text.replace(",", " ").split(),
-        default=[],
-        metavar="'01 03'",
-        help="only these",
-    )
+    add("--notebooks", type=_notebooks, default=[], metavar="'01 03 mine.ipynb'", help="only these, yours included")
+    add = command("lab", commands.lab, "open working copies of the notebooks in JupyterLab", loading, prices)
+    add("session", nargs="?", metavar="SESSION", help=f"{SESSION}; by default, a sample")
+    add("--options", type=shlex.split, default=[], metavar="'--no-browser ...'", help="for JupyterLab itself")
     add = command(
         "summary", commands.summary, "print a session's headline figures and findings", as_json, loading, prices
     )

@@ -28,7 +28,7 @@ def _given(args: Namespace, *names: str) -> dict[str, Any]:
 
 
 def _load(args: Namespace, name: str) -> "Session":
-    from ctxlab.loading import load
+    from ctxlab.session import load
 
     s = load(name, args.session_id, **_given(args, *LOADING))
     for line, message, file in s.problems.select("line", "message", "file").head(PROBLEMS_SHOWN).iter_rows():
@@ -49,13 +49,23 @@ def report(args: Namespace) -> None:
     from ctxlab.report.reports import write_report
 
     parameters = _given(args, "session_id", "redact", *LOADING) | args.parameters
-    print(write_report([name for name in args.sessions if name], args.output, args.notebooks, parameters, tell))
+    print(
+        write_report([name for name in args.sessions if name], args.output, args.notebooks, parameters, tell, args.keep)
+    )
+
+
+def lab(args: Namespace) -> None:
+    from ctxlab.report.lab import open_lab, working_copies
+
+    folder = working_copies(args.session, _given(args, "session_id", *LOADING))
+    tell(f"your working copies are in {folder}")
+    open_lab(folder, args.options)
 
 
 def listing(args: Namespace) -> None:
     from ctxlab.cli.terminal import listing_text
     from ctxlab.readers.discovery import find_sources, list_sessions
-    from ctxlab.session import json_safe
+    from ctxlab.tables.frames import json_safe
 
     failures: list[TranscriptError] = []
     sessions = list_sessions(find_sources(args.paths, failures.append), failures.append)
@@ -84,19 +94,24 @@ def history(args: Namespace) -> None:
 
         if not len(h):
             raise TranscriptError(f"{', '.join(paths) or 'the usual places'}: no session was found")
-        print(write_history(args.output, {"paths": paths} | options | args.parameters))
+        print(write_history(args.output, {"paths": paths} | options | args.parameters, args.keep))
     elif args.json:
-        print(json.dumps(h._as_json(), indent=2))
+        from ctxlab.tables.frames import json_safe
+
+        sessions = [json_safe(row) for row in h.sessions.iter_rows(named=True)]
+        print(
+            json.dumps({"totals": h.summary(), "sessions": sessions, "skipped": list(h.skipped["message"])}, indent=2)
+        )
     else:
         from ctxlab.cli.terminal import largest_sessions_text
-        from ctxlab.report.prose.history import total_sentences
+        from ctxlab.display.sentences import total_sentences
 
-        print("\n".join(total_sentences(h)) + (f"\n\n{largest_sessions_text(h.sessions)}" if len(h) else ""))
+        print("\n".join(total_sentences(h.summary())) + (f"\n\n{largest_sessions_text(h.sessions)}" if len(h) else ""))
 
 
 def export(args: Namespace) -> None:
+    from ctxlab.context.options import options_from
     from ctxlab.history import history_of
-    from ctxlab.loading import options_from
     from ctxlab.readers.discovery import find_named
     from ctxlab.readers.registry import files_of
     from ctxlab.tables.export import write_export
@@ -129,8 +144,9 @@ def handoff(args: Namespace) -> None:
 
 def status(args: Namespace) -> None:
     from ctxlab.analysis.status import status, status_text
-    from ctxlab.loading import load_source, options_from
+    from ctxlab.context.options import options_from
     from ctxlab.readers.discovery import resolve
+    from ctxlab.session import load_source
     from ctxlab.store.cache import slot_for
 
     source, options = resolve(args.session, args.session_id), options_from(**_given(args, *LOADING))

@@ -10,8 +10,8 @@ from ctxlab.analysis import handoff as briefs
 from ctxlab.analysis import status as fullness
 from ctxlab.cli.terminal import summary_text
 from ctxlab.errors import TranscriptError
-from ctxlab.loading import load
 from ctxlab.report.reports import write_report
+from ctxlab.session import load
 from ctxlab.store.cache import private_folder
 
 server = MCPServer(

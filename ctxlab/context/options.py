@@ -1,9 +1,11 @@
 """Everything beside the transcript that decides what the tables hold."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ctxlab.tables.prices import Overrides
+from ctxlab.readers.discovery import PathLike
+from ctxlab.tables.prices import Overrides, Prices, read_overrides
 
 
 @dataclass(frozen=True)
@@ -15,3 +17,14 @@ class Options:
     # Set by a history: the calls that another of its sessions already counts, and an id that is unique within it.
     counted_elsewhere: frozenset[str] = frozenset()
     session_id: str | None = None
+
+
+def _globs(globs: str | Iterable[str] | None) -> tuple[str, ...]:
+    return (globs,) if isinstance(globs, str) else tuple(globs or ())
+
+
+def options_from(
+    repo: PathLike | None = None, supporting: Iterable[str] = (), unrelated: Iterable[str] = (), prices: Prices = None
+) -> Options:
+    repository = Path(repo).expanduser().resolve() if repo else None
+    return Options(repository, _globs(supporting), _globs(unrelated), read_overrides(prices))

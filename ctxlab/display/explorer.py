@@ -5,10 +5,10 @@ import json
 import polars as pl
 
 from ctxlab import wording as w
-from ctxlab.charts.theme import COLOURS
 from ctxlab.display.html import Html, say
-from ctxlab.report.page import asset
-from ctxlab.session import Session
+from ctxlab.locations import asset
+from ctxlab.tables.frames import Transcribed, one_session
+from ctxlab.tables.labels import COLOURS
 from ctxlab.tables.masking import mask_all
 
 TEXT_BUDGET = 1_000_000  # characters for all items together
@@ -25,22 +25,28 @@ def _fair_length(lengths: list[int], budget: int) -> int:
     return LONGEST_TEXT
 
 
-def explorer(s: Session, call: int, text_budget: int = TEXT_BUDGET) -> Html:
+def explorer(s: Transcribed, call: int, text_budget: int = TEXT_BUDGET) -> Html:
     """Opens at `call`. A very long session is shown only around it."""
+    one_session(s, "explorer")
     distance = pl.max_horizontal(pl.col("first_call") - call, call - pl.col("last_call"), 0)
     reach = s.labels.select(distance.sort().slice(MOST_RUNS, 1).first()).item()
     runs = s.labels if reach is None else s.labels.filter(distance < max(reach, 1))
     calls = s.calls if reach is None else s.calls.filter((pl.col("call") - call).abs() < max(reach, 1))
     items = s.items.join(runs, on="item", how="semi", maintain_order="left")
-    texts = s._texts(dict.fromkeys(items["item"], min(LONGEST_TEXT, 40 * text_budget // max(items.height, 1))))
-    cut = _fair_length([len(text) for text, _ in texts.values()], text_budget)
-    openings = dict(zip(texts, mask_all([text[: cut + 200] for text, _ in texts.values()]), strict=True))
+    longest = min(LONGEST_TEXT, 40 * text_budget // max(items.height, 1))
+    texts = dict(s.texts(items, characters=longest + 1).select("item", "text").iter_rows())
+    cut = min(_fair_length(list(map(len, texts.values())), text_budget), longest)
+    openings = dict(zip(texts, mask_all([text[: cut + 200] for text in texts.values()]), strict=True))
     described = {}
     for item, *facts, title, preview in items.select(
         "item", "position", "kind", "turn", "file", "line", "title", "preview"
     ).rows():
-        shown, length = w.printable(openings.get(item, ""))[:cut], texts.get(item, ("", 0))[1]
-        described[item] = [*facts, w.excerpt(title or preview, 100), shown, length if length > cut else 0]
+        described[item] = [
+            *facts,
+            w.excerpt(title or preview, 100),
+            w.printable(openings[item])[:cut],
+            len(texts[item]) > cut,
+        ]
     data = {
         "start": call,
         "colours": COLOURS,

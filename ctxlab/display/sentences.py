@@ -5,9 +5,9 @@ from typing import Any
 import polars as pl
 
 from ctxlab import wording as w
-from ctxlab.display.html import Html, bullets, caution, escape, say, table
+from ctxlab.display.html import Html, bullets, caution, escape, say
 from ctxlab.readers.registry import AGENTS
-from ctxlab.session import Frames, Session
+from ctxlab.tables.frames import Frames
 from ctxlab.tables.schema import TABLES
 
 LIST_PRICES = "Dollars are API list prices, not a subscription's bill."
@@ -65,18 +65,31 @@ def headline_sentences(row: dict[str, Any]) -> list[str]:
     ]
 
 
-def headline(s: Session) -> Html:
-    return bullets(*headline_sentences(s.sessions.row(0, named=True)))
+def total_sentences(row: dict[str, Any]) -> list[str]:
+    """Of a history's `summary()`."""
+    if not row["sessions"]:
+        return ["No session was found."]
+    counts = [w.counted(row[f"{noun}s"], noun) for noun in ("session", "call", "commit")]
+    signal = (
+        f"An estimated {w.percent(row['density'])} of the input was signal,"
+        f" in the {w.percent(row['signal_coverage'])} of input where that is known."
+    )
+    return [
+        "The history has {}, {} and {}.".format(*counts),
+        token_sentence(row),
+        cost_sentence(row),
+        NO_SIGNAL if row["density"] is None else signal,
+    ]
 
 
-def card(s: Session) -> Html:
+def card(s: Frames) -> Html:
     sizes = ", ".join(f"{name} ({getattr(s, name).height:,})" for name in TABLES)
     title = Html(f"<p><b>Session {escape(s.sessions['session_id'][0])}</b></p>")
     return (
         title
-        + headline(s)
+        + bullets(*headline_sentences(s.sessions.row(0, named=True)))
         + caveats(s)
-        + say(f"Tables: {sizes}.", "Methods: summary, window, signal, text, to_pandas.")
+        + say(f"Tables: {sizes}.", "Methods: summary, window, signal, texts, find, findings, to_pandas.")
     )
 
 
@@ -102,7 +115,8 @@ def worth(finding: dict[str, Any]) -> str:
     return f"{'a replay saves about' if finding['basis'] == 'replayed' else 'cost about'} {amount}"
 
 
-def advice(findings: pl.DataFrame) -> Html:
+def show_findings(findings: pl.DataFrame) -> Html:
+    """One session's findings, each with its evidence."""
     if findings.is_empty():
         return say("Nothing in this session's log stands out as worth changing.")
     entries = "".join(
@@ -112,53 +126,3 @@ def advice(findings: pl.DataFrame) -> Html:
     )
     overlap = "They overlap, so do not add them up." * (findings.height > 1)
     return Html(f"<ol>{entries}</ol>") + say("These figures are estimates, for the main thread.", overlap)
-
-
-def limit_sentence(s: Session) -> str:
-    limit, source = s.threads.select("limit_tokens", "limit_source").row(0)
-    fullest = s.calls.filter(thread="main").sort("input_tokens", "call").row(-1, named=True)
-    peak, where = fullest["input_tokens"], " in a summarising call" * (fullest["kind"] == "compaction")
-    peaked = f"The window peaked{where} at {'an estimated ' * (fullest['usage'] == 'estimated')}{w.tokens(peak)} tokens"
-    if limit is None:
-        return f"{peaked}; its limit is unknown."
-    basis = {"logged": "", "listed": " (the model's listed one; yours may be lower)", "inferred": " (inferred)"}[source]
-    return f"{peaked}, {w.percent(peak / limit)} of its {w.tokens(limit)} limit{basis}."
-
-
-def timeline(s: Session) -> Html:
-    row = s.sessions.row(0, named=True)
-    span = (row["ended"] - row["started"]).total_seconds() if row["active_hours"] else None
-    when = span and (
-        f"The session spanned {w.duration(span)}, an estimated {w.duration(row['active_hours'] * 3600)} of it active."
-    )
-    return say(
-        when or None,
-        limit_sentence(s),
-        f"It was compacted {w.times(row['compactions'])}." * bool(row["compactions"]),
-    )
-
-
-def trust(s: Session) -> Html:
-    row, thread = s.sessions.row(0, named=True), s.threads.row(0, named=True)
-    scale = "The session has too few steps to fit the model's tokenizer, so sizes are plain o200k_base counts."
-    if thread["scale_steps"]:
-        scale = (
-            f"Sizes are o200k_base counts × {thread['token_scale']:.2f},"
-            f" fitted to {thread['scale_steps']} steps of growth."
-        )
-    explained = "With no reported input, the sizes cannot be checked."
-    if row["unexplained_share"] is not None:
-        explained = f"Over all calls, the items miss the reported input by {w.percent(row['unexplained_share'])}."
-    unlogged = s.items.filter(pl.col("kind").str.starts_with("unlogged"), thread="main")["tokens"]
-    facts = bullets(
-        f"The log reports the input of {row['calls'] - row['estimated_calls']:,} of {w.counted(row['calls'], 'call')}.",
-        f"{scale} {explained}",
-        f"The log lacks {w.tokens(unlogged[0])} tokens of the first window; they count as overhead."
-        if len(unlogged)
-        else None,
-        f"{s.spans['estimated'].sum():,} of {w.counted(s.spans.height, 'file range')}"
-        " rest on a guessed boundary or text." * s.spans["estimated"].any(),
-        "With a single call, nothing can be said about growth, caching or savings." * (row["calls"] == 1),
-        "No commit shows in the log, so the work is judged by its edits alone." * (not row["commits"]),
-    )
-    return facts + table(s.problems, "line", "message", empty="Nothing was skipped or doubted.", length=400)

@@ -2,102 +2,111 @@
 
 import ast
 import json
-import sys
+import logging
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ctxlab.errors import TranscriptError
 from ctxlab.locations import NOTEBOOKS
 
-HISTORY = "08_history"
 OUTPUT_SECONDS = 120  # how long a finished cell's output may take to arrive on a busy machine
+# A report passes every parameter, so that a value saved in a notebook cannot change it.
+SESSION: dict[str, Any] = {
+    "session": None,
+    "session_id": None,
+    "repo": None,
+    "supporting": [],
+    "unrelated": [],
+    "prices": None,
+    "redact": False,
+}
+HISTORY: dict[str, Any] = dict.fromkeys(("paths", "since", "until", "project", "agent", "prices"))
+PARAMETERS: dict[str, dict[str, Any]] = {
+    "00_overview": SESSION,
+    "01_input_share": SESSION,
+    "02_turn_growth": SESSION | {"turn": None},
+    "03_signal_ratio": SESSION | {"turns": None},
+    "04_savings": SESSION | {"target": 0.5},
+    "05_window_explorer": SESSION | {"call": None, "turn": None},
+    "06_compaction": SESSION,
+    "07_what_if": SESSION | {"limit": None},
+    "08_history": HISTORY | {"target": 0.5, "changed_on": None},
+    "09_article": SESSION,
+    "12_new_question": SESSION | {"pattern": None},
+}
+IN_A_REPORT = list(PARAMETERS)[:8]
 
 
-def choose(wanted: Sequence[str]) -> list[Path]:
-    """By number or name; by default, all that are about one session."""
-    available = [path for path in sorted(NOTEBOOKS.glob("[0-9]*.ipynb")) if path.stem != HISTORY]
-    for name in wanted:
-        if not any(_is_named(path, name) for path in available):
-            raise ValueError(f"no notebook {name} about one session; there are {', '.join(p.stem for p in available)}")
-    return [path for path in available if not wanted or any(_is_named(path, name) for name in wanted)]
+class Notebook(NamedTuple):
+    path: Path
+    given: dict[str, Any]  # what a report passes, unless it is asked to pass something else
+    declared: set[str]
 
 
-def _is_named(path: Path, name: str) -> bool:
-    return name.zfill(2) in (path.name, path.stem, *path.stem.split("_", 1))
+def ours(name: str) -> Notebook:
+    return Notebook(NOTEBOOKS / f"{name}.ipynb", PARAMETERS[name], set(PARAMETERS[name]))
 
 
-@cache
-def declared_parameters(path: Path) -> set[str]:
-    cells = json.loads(path.read_bytes())["cells"]
-    source = "".join(next(cell["source"] for cell in cells if "parameters" in cell["metadata"].get("tags", ())))
-    return {
-        node.id
-        for node in ast.walk(ast.parse(source))
-        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
-    }
+def _theirs(path: Path) -> Notebook:
+    """It gets the session as ours do. Its other parameters keep the values that its author saved."""
+    try:
+        cells = json.loads(path.read_bytes())["cells"]
+        sources = ["".join(cell["source"]) for cell in cells if "parameters" in cell["metadata"].get("tags", ())]
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise ValueError(f"{path}: not a Jupyter notebook") from error
+    names = []
+    with suppress(SyntaxError):
+        names = [node for node in ast.walk(ast.parse("\n".join(sources))) if isinstance(node, ast.Name)]
+    return Notebook(path.absolute(), SESSION, {name.id for name in names if isinstance(name.ctx, ast.Store)})
 
 
-def check_parameters(paths: list[Path], parameters: dict[str, Any]) -> None:
-    known = set().union(*map(declared_parameters, paths))
+def choose(wanted: Sequence[str]) -> list[Notebook]:
+    """Ours by number or name, in their order; then the user's own, by path."""
+    available = [name for name, parameters in PARAMETERS.items() if "session" in parameters]
+    names, own = set(() if wanted else IN_A_REPORT), []
+    for word in wanted:
+        if found := [n for n in available if word.zfill(2) in (n, f"{n}.ipynb", *n.split("_", 1))]:
+            names.update(found)
+        elif word.endswith(".ipynb"):
+            own.append(_theirs(Path(word).expanduser()))
+        else:
+            raise ValueError(f"no notebook {word} about one session; there are {', '.join(available)}")
+    return [*(ours(name) for name in available if name in names), *own]
+
+
+def check_parameters(notebooks: list[Notebook], parameters: dict[str, Any]) -> None:
+    known = {name for notebook in notebooks for name in (*notebook.given, *notebook.declared)}
     if unknown := sorted(parameters.keys() - known):
         raise ValueError(f"no chosen notebook has the parameter {unknown[0]}; they have {', '.join(sorted(known))}")
+    for notebook in notebooks:
+        if parameters.get("redact") and "redact" not in notebook.declared:
+            raise ValueError(f"{notebook.path}: has no `redact` parameter, so it could show what --redact must hide")
 
 
-@cache
-def _papermill() -> Any:
-    """papermill loads pyarrow and numpy only to read notebooks from Hadoop, so that part is hidden meanwhile."""
-    hidden = sys.modules.setdefault("pyarrow.fs", None) is None  # type: ignore[arg-type]
+def with_values(notebook: Notebook, parameters: dict[str, Any]) -> dict[str, Any]:
+    asked = {name: value for name, value in parameters.items() if name in notebook.given or name in notebook.declared}
+    return notebook.given | asked
+
+
+def execute(notebook: Notebook, parameters: dict[str, Any], kernel: Any) -> Any:
+    """The notebook with its outputs. The file itself is not changed."""
+    import papermill
+
+    logging.getLogger("papermill").setLevel(logging.ERROR)  # it warns of each parameter that a notebook lacks
     try:
-        import papermill
-    finally:
-        if hidden:
-            sys.modules.pop("pyarrow.fs", None)
-    return papermill
-
-
-def _shows_nothing(cell: dict[str, Any]) -> bool:
-    """The cell only imports and assigns."""
-    with suppress(SyntaxError):
-        quiet = ast.Import | ast.ImportFrom | ast.Assign
-        return cell["cell_type"] == "code" and all(isinstance(node, quiet) for node in ast.parse(cell["source"]).body)
-    return False
-
-
-def _cells(path: Path, parameters: dict[str, Any]) -> list[dict[str, Any]]:
-    """With the parameters set. Cells that show nothing join the next, as a trip to the kernel costs more than they."""
-    own = {name: value for name, value in parameters.items() if name in declared_parameters(path)}
-    cells: list[dict[str, Any]] = []
-    for cell in json.loads(path.read_bytes())["cells"]:
-        cell["source"], tags = "".join(cell["source"]), cell["metadata"].setdefault("tags", [])
-        if "parameters" in tags:
-            cell["source"] += "\n" + _papermill().translators.translate_parameters("python3", "python", own)
-        if cell["cell_type"] == "code":
-            cell["outputs"] = []
-            if cells and not cell["source"].startswith("%%") and _shows_nothing(cells[-1]):
-                cell["source"] = f"{cells.pop()['source']}\n{cell['source']}"
-        cells.append(cell)
-    cells[0]["metadata"]["opens"] = path.stem
-    return cells
-
-
-def joined(paths: list[Path], parameters: dict[str, Any]) -> Any:
-    """The notebooks as one, each with its parameters."""
-    import nbformat
-
-    cells = [cell for path in paths for cell in _cells(path, parameters)]
-    return nbformat.from_dict({"nbformat": 4, "nbformat_minor": 4, "metadata": {"papermill": {}}, "cells": cells})
-
-
-def execute(notebook: Any, kernel: Any, subject: str) -> list[Any]:
-    """The cells with their outputs. papermill.execute_notebook would also check, copy and write out all of them."""
-    engine = _papermill().engines.NBClientEngine
-    executed = engine.execute_notebook(notebook, "python3", progress_bar=False, km=kernel, iopub_timeout=OUTPUT_SECONDS)
-    for output in (output for cell in executed.cells for output in cell.get("outputs", ())):
-        if output.output_type == "error":
-            cause = output.evalue.partition("\n")[0]
-            failed = f"{subject}: a notebook failed: {cause}"
-            raise TranscriptError(cause if output.ename == "TranscriptError" else failed)
-    return list(executed.cells)
+        return papermill.execute_notebook(
+            str(notebook.path).replace("{", "{{").replace("}", "}}"),  # papermill fills in a path's braces
+            None,
+            with_values(notebook, parameters),
+            kernel_name="python3",
+            language="python",
+            progress_bar=False,
+            km=kernel,
+            iopub_timeout=OUTPUT_SECONDS,
+        )
+    except papermill.PapermillExecutionError as error:
+        cause = error.evalue.partition("\n")[0]
+        failed = f"{parameters.get('session', 'the history')}: {notebook.path.name} failed: {error.ename}: {cause}"
+        raise TranscriptError(cause if error.ename == "TranscriptError" else failed) from error

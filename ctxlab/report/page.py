@@ -12,16 +12,11 @@ from typing import Any
 from urllib.parse import quote
 
 from ctxlab import wording as w
-from ctxlab.charts import VEGA_LITE
-from ctxlab.locations import PACKAGE
+from ctxlab.locations import asset
 from ctxlab.store.cache import private_folder, write_private
 
 # In a process of its own: it holds the interpreter's lock throughout, which would leave the kernel unanswered.
 BUNDLE = "import sys, vl_convert; sys.stdout.buffer.write(vl_convert.javascript_bundle().encode())"
-
-
-def asset(name: str) -> str:
-    return next(PACKAGE.glob(f"*/assets/{name}")).read_text(encoding="utf-8")
 
 
 def _sha256(text: str) -> bytes:
@@ -50,16 +45,17 @@ def _template() -> Any:
 
     environment = jinja2.Environment()
     environment.filters["markdown"] = mistune.html
+    environment.filters["inert_markdown"] = mistune.create_markdown(escape=True, plugins=["table"])
     return environment.from_string(asset("page.html.j2"))
 
 
-def render(cells: list[Any], title: str) -> str:
+def render(notebooks: dict[str, Any], title: str) -> str:
     """The page's policy lets only our own scripts run, by their hashes, and allows no request."""
     scripts = [vega_bundle(), asset("charts.js")]
     hashes = (base64.b64encode(_sha256(script)).decode() for script in [*scripts, asset("explorer.js")])
     allowed = " ".join(f"'sha256-{digest}'" for digest in hashes)
     page: str = _template().render(
-        cells=cells, title=title, style=asset("page.css"), scripts=scripts, allowed=allowed, chart_type=VEGA_LITE
+        notebooks=notebooks, title=title, style=asset("page.css"), scripts=scripts, allowed=allowed
     )
     return page
 

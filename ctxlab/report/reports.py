@@ -1,6 +1,7 @@
 """Write the report of one session, of many, or of a history."""
 
 import hashlib
+import json
 import os
 import re
 from collections.abc import Callable, Sequence
@@ -8,30 +9,34 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, NamedTuple
 
 from ctxlab.errors import TranscriptError
-from ctxlab.locations import NOTEBOOKS, SAMPLE, names_many
+from ctxlab.locations import SAMPLE, names_many
+from ctxlab.readers.agents import Source
+from ctxlab.readers.registry import agent_of
 from ctxlab.report import notebooks
 from ctxlab.report.kernel import running_kernel
+from ctxlab.report.notebooks import Notebook
 
 REPORTS = Path("reports")
-LOADING = ("session", "session_id", "repo", "supporting", "unrelated", "prices", "redact")
 MOST_KERNELS = 8
 Tell = Callable[[str], None]
 
 
-def _absolute(parameters: dict[str, Any]) -> dict[str, Any]:
-    """A kernel runs in a folder of its own."""
-    paths = {key: value for key in ("repo", "prices") if isinstance(value := parameters.get(key), str)}
-    return parameters | {key: str(Path(value).expanduser().absolute()) for key, value in paths.items()}
+class Request(NamedTuple):
+    """What to put on a page."""
+
+    notebooks: list[Notebook]
+    parameters: dict[str, Any]
+    keep: bool  # write the executed notebooks beside it
 
 
-def _file_name(row: dict[str, Any], source: object, redact: bool) -> str:
+def file_name(source: Source, session_id: str, redact: bool = False) -> str:
     digest = hashlib.sha256(repr(source).encode(errors="replace")).hexdigest()
     if redact:
-        return f"redacted-{digest[:8]}.html"
-    return f"{row['agent']}-{re.sub(r'[^A-Za-z0-9_-]', '_', row['session_id'])[:18]}-{digest[:4]}.html"
+        return f"redacted-{digest[:8]}"
+    return f"{agent_of(source).name}-{re.sub(r'[^A-Za-z0-9_-]', '_', session_id)[:18]}-{digest[:4]}"
 
 
 def _destination(output: Path | None, name: str) -> Path:
@@ -41,35 +46,41 @@ def _destination(output: Path | None, name: str) -> Path:
     return path
 
 
-def _write(paths: list[Path], parameters: dict[str, Any], kernel: Any, title: str, target: Path) -> None:
+def _write(request: Request, kernel: Any, title: str, target: Path) -> None:
     from ctxlab.report import page
     from ctxlab.store.cache import write_private
 
-    notebook = notebooks.joined(paths, parameters)
     with ThreadPoolExecutor(1) as background:
         background.submit(page.prepare)
-        cells = notebooks.execute(notebook, kernel, parameters.get("session", "the history"))
-    write_private(target, page.render(cells, title).encode())
+        executed = {n.path.stem: notebooks.execute(n, request.parameters, kernel) for n in request.notebooks}
+    write_private(target, page.render(executed, title).encode())
+    for name, notebook in executed.items() if request.keep else ():
+        write_private(target.with_suffix(".notebooks") / f"{name}.ipynb", json.dumps(notebook, indent=1).encode())
 
 
-def _report(
-    paths: list[Path], parameters: dict[str, Any], kernel: Any, output: Path | None, tell: Tell
-) -> tuple[Path, dict[str, Any]]:
+def _report(request: Request, kernel: Any, output: Path | None, tell: Tell) -> tuple[Path, dict[str, Any]]:
+    from ctxlab.context.options import options_from
     from ctxlab.readers.discovery import resolve
-    from ctxlab.report.opening import open_session
+    from ctxlab.session import load_source
 
-    source = resolve(parameters.get("session") or SAMPLE, parameters.get("session_id"))
-    parameters = parameters | {"session": str(source.path), "session_id": source.session}
-    s = open_session(**{key: parameters[key] for key in LOADING if key in parameters})  # the kernel finds it cached
-    row, redact = s.sessions.row(0, named=True), bool(parameters.get("redact"))
+    asked = notebooks.SESSION | request.parameters
+    source = resolve(asked["session"] or SAMPLE, asked["session_id"])
+    options = options_from(asked["repo"], asked["supporting"], asked["unrelated"], asked["prices"])
+    row = load_source(source, options).sessions.row(0, named=True)  # the kernel finds it cached
     if row["problems"]:
         tell(f"{source.path}: the report lists {row['problems']} skipped or doubted")
-    target = _destination(output, _file_name(row, source, redact))
-    _write(paths, parameters, kernel, "ctxlab report" if redact else f"ctxlab: {row['session_id']}", target)
-    return target, row
+    target = _destination(output, f"{file_name(source, row['session_id'], asked['redact'])}.html")
+    title = "ctxlab report" if asked["redact"] else f"ctxlab: {row['session_id']}"
+    _write(
+        request._replace(parameters=asked | {"session": str(source.path), "session_id": source.session}),
+        kernel,
+        title,
+        target,
+    )
+    return target, row | ({"first_prompt": None} if asked["redact"] else {})
 
 
-def _batch(names: Sequence[str], paths: list[Path], parameters: dict[str, Any], folder: Path, tell: Tell) -> Path:
+def _batch(names: Sequence[str], request: Request, folder: Path, tell: Tell) -> Path:
     from ctxlab.readers.discovery import find_named
     from ctxlab.report.page import index
     from ctxlab.store.cache import write_private
@@ -80,7 +91,7 @@ def _batch(names: Sequence[str], paths: list[Path], parameters: dict[str, Any], 
         raise failures[0] if failures else TranscriptError(f"{names[0]}: holds no transcript")
     waiting: SimpleQueue[dict[str, Any]] = SimpleQueue()
     for source in sources:
-        waiting.put(parameters | {"session": str(source.path), "session_id": source.session})
+        waiting.put(request.parameters | {"session": str(source.path), "session_id": source.session})
 
     def work() -> None:
         while not waiting.empty():
@@ -88,7 +99,7 @@ def _batch(names: Sequence[str], paths: list[Path], parameters: dict[str, Any], 
                 while True:
                     job = waiting.get_nowait()
                     try:
-                        target, row = _report(paths, job, kernel, folder, lambda _: None)
+                        target, row = _report(request._replace(parameters=job), kernel, folder, lambda _: None)
                     except TranscriptError as error:
                         failures.append(error)
                     except Exception as error:  # one session must not cost the others, even if it killed the kernel
@@ -106,26 +117,32 @@ def _batch(names: Sequence[str], paths: list[Path], parameters: dict[str, Any], 
         raise failures[0]
     for failure in failures:
         tell(f"skipped {failure}")
-    skipped = ["a session"] * len(failures) if parameters.get("redact") else sorted(map(str, failures))
+    skipped = ["a session"] * len(failures) if request.parameters.get("redact") else sorted(map(str, failures))
     write_private(folder / "index.html", index(pages, skipped).encode())
     return folder / "index.html"
 
 
 def write_report(
-    names: Sequence[str], output: Path | None, chosen: Sequence[str], parameters: dict[str, Any], tell: Tell
+    names: Sequence[str],
+    output: Path | None,
+    chosen: Sequence[str],
+    parameters: dict[str, Any],
+    tell: Tell,
+    keep: bool = False,
 ) -> Path:
     """One page for one session. A folder, a glob or several names give a page each, and an index, which is returned."""
-    paths, parameters = notebooks.choose(chosen), _absolute(parameters)
-    notebooks.check_parameters(paths, parameters)
+    request = Request(notebooks.choose(chosen), parameters, keep)
+    notebooks.check_parameters(request.notebooks, parameters)
     if len(names) > 1 or any(map(names_many, names)):
-        return _batch(names, paths, parameters, output or REPORTS, tell)
+        return _batch(names, request, output or REPORTS, tell)
     with running_kernel() as kernel:
-        return _report(paths, parameters | ({"session": names[0]} if names else {}), kernel, output, tell)[0]
+        named = parameters | {"session": names[0]} if names else parameters
+        return _report(request._replace(parameters=named), kernel, output, tell)[0]
 
 
-def write_history(output: Path | None, parameters: dict[str, Any]) -> Path:
-    paths, target = [NOTEBOOKS / f"{notebooks.HISTORY}.ipynb"], _destination(output, "history.html")
-    notebooks.check_parameters(paths, parameters)
+def write_history(output: Path | None, parameters: dict[str, Any], keep: bool = False) -> Path:
+    request, target = Request([notebooks.ours("08_history")], parameters, keep), _destination(output, "history.html")
+    notebooks.check_parameters(request.notebooks, parameters)
     with running_kernel() as kernel:
-        _write(paths, _absolute(parameters), kernel, "ctxlab: history", target)
+        _write(request, kernel, "ctxlab: history", target)
     return target

@@ -10,7 +10,7 @@ from typing import IO, Any
 import polars as pl
 
 from ctxlab.errors import TranscriptError
-from ctxlab.session import Frames, Session
+from ctxlab.tables.frames import Frames
 from ctxlab.tables.schema import TABLES
 
 VERSION = 1
@@ -32,7 +32,7 @@ def _append(frame: pl.DataFrame, file: IO[bytes], writer: Any) -> None:
         )
 
 
-def write_export(sessions: Iterable[Session], folder: Path, format: str) -> int:
+def write_export(sessions: Iterable[Frames], folder: Path, format: str) -> int:
     """Write one session at a time, and the manifest last: a folder without one is unfinished. Returns the count."""
     import pyarrow.parquet as pq
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from ctxlab.analysis.caching import cache_life, idle_seconds
 from ctxlab.readers.events import OVERHEAD_KINDS
-from ctxlab.session import Frames
+from ctxlab.tables.frames import Frames
 from ctxlab.tables.labels import NEEDED, SIGNAL
 from ctxlab.tables.prices import Rates
 

@@ -1,12 +1,12 @@
 """Run one policy over a recording, and bill every call by one model of the cache."""
 
-import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ctxlab.analysis.caching import MIN_MISSED_SHARE
+from ctxlab.analysis.replay.ledger import Entry, Ledger
 from ctxlab.analysis.replay.recording import Recording, Step
-from ctxlab.analysis.replay.window import Entry, Window
+from ctxlab.analysis.replay.window import Window
 from ctxlab.tables.prices import rates_at
 
 READ_CALL_TOKENS = 50  # what the model writes to ask for lines again
@@ -40,98 +40,93 @@ class Simulation:
 
     def __init__(self, recording: Recording, misses: set[int] | None) -> None:
         self.recording, self.misses = recording, misses
-        self.window = Window(recording.limit)
+        self.ledger = Ledger()
+        self.window = Window(recording.limit, self.ledger)
         self.entries: dict[int, Entry] = {}
         self.previous = 0  # the input of the last call
         self.model: str | None = None
         self.read_again: set[tuple[int, int]] = set()  # episode and passage
 
     def _advance(self, step: Step) -> None:
-        window = self.window
+        window, ledger = self.window, self.ledger
         window.new_turn, window.committed, window.idle_seconds = step.turn != window.turn, step.after_commit, step.idle
         window.call, window.turn, window.new = step.call, step.turn, []
+        ledger.begin_call(step.call)
         for arrival in step.arriving:
             original = self.entries.get(arrival.replaces) if arrival.replaces else None
-            entry = self.entries[arrival.item] = window._arrive(arrival)
+            entry = self.entries[arrival.item] = ledger.arrive(arrival, step.turn)
+            if entry in ledger.positions:
+                window.new.append(entry)
             if original is not None:
                 window.shorten(entry, original.tokens)
         gone = list(map(self.entries.pop, step.leaving))
         if step.after_summary:
-            gone += [entry for entry in window.entries if entry.item is None]
+            gone += [entry for entry in ledger.entries if entry.item is None]
         for entry in gone:
-            if entry._present:
-                window._remove(entry)
+            if entry in ledger.positions:
+                ledger.remove(entry)
         for holding in step.expiring:
-            window._forgive(holding)
+            ledger.forgive(holding)
         # Tokens that no item explains are taken to go with the items that a policy removes.
         spare = max(step.input - step.items, 0)
-        window._shrink = step.input / step.items if step.items and (not spare or not step.movable) else 1.0
-        window._unattributed = spare / step.movable if step.movable else 0.0
+        ledger.shrink = step.input / step.items if step.items and (not spare or not step.movable) else 1.0
+        ledger.unattributed = spare / step.movable if step.movable else 0.0
 
     def _prefix(self) -> int:
         """The tokens that are as the last call sent them."""
-        window = self.window
-        if window._changed_at == math.inf:
-            return min(self.previous, window.tokens)
-        after = 0
-        for entry in reversed(window.entries):
-            if entry._position < window._changed_at:
-                break
-            after += entry.tokens
-        return min(self.previous, round((window._items - after) * window._shrink))
+        return min(self.previous, self.ledger.unchanged_tokens())
 
     def _cached(self, step: Step, prefix: int, tokens: int) -> int:
         if step.model != self.model:
             prefix = 0
         if self.misses is None or not step.cache_known:
             return 0 if step.idle > step.cache_life else prefix
-        overhead = min(self.window._fixed, step.cached, tokens)  # often shared with other sessions
+        overhead = min(self.ledger.fixed, step.cached, tokens)  # often shared with other sessions
         if step.call in self.misses:
             prefix = min(prefix, round(step.cached * tokens / step.input))
         return max(prefix, overhead)
 
     def _summaries(self, step: Step, prefix: int) -> list[tuple[int, int, int]]:
         """Input, cached input and output of the calls that wrote the policy's summaries."""
-        return [(n, self._cached(step, min(prefix, n), n) * reuses, out) for n, out, reuses in self.window._summaries]
+        return [
+            (size, self._cached(step, min(prefix, size), size) if reuses_cache else 0, output)
+            for size, output, reuses_cache in self.ledger.summaries
+        ]
 
     def _lost(self, step: Step) -> int:
         """An edit needs its file's lines, and the supporting files'. Those that the policy let go are read again."""
-        window, roles = self.window, self.recording.roles[step.episode]
+        roles = self.recording.roles[step.episode]
         paths = [path for path, role in roles.items() if role == "supporting" or path in step.edits]
-        wanted = (holding for path in paths for holding in window._missing[path].values())
+        wanted = (holding for path in paths for holding in self.ledger.missing[path].values())
         holdings = [holding for holding in wanted if (step.episode, holding.passage) not in self.read_again]
         self.read_again.update((step.episode, holding.passage) for holding in holdings)
         if tokens := sum(holding.tokens for holding in holdings):
-            entry = Entry(None, "tool_output", tokens, step.call, step.turn, action="read", _holdings=holdings)
-            entry._position = window.entries[-1]._position if window.entries else 0
-            window._insert(entry)
+            self.ledger.append(Entry(None, "tool_output", tokens, step.call, step.turn, action="read"), holdings)
         return tokens
 
     def run(self, policy: Callable[[Window], None]) -> Iterator[Outcome]:
-        window = self.window
+        ledger = self.ledger
         for step in self.recording.steps:
             self._advance(step)
             before = self._prefix()
-            policy(window)
-            size = window.tokens if step.items else step.input
-            cached = 0 if window._restarted else self._cached(step, self._prefix(), size)
-            bills = self._summaries(step, before) if window._summaries else []
+            policy(self.window)
+            size = ledger.tokens if step.items else step.input
+            cached = 0 if ledger.restarted else self._cached(step, self._prefix(), size)
+            bills = self._summaries(step, before)
             lost = self._lost(step) if step.edits and step.signal is not None else 0
             if lost:  # asking for the lines takes a call of its own
                 bills.append((size, cached, READ_CALL_TOKENS))
-                cached, size = size, window.tokens
+                cached, size = size, ledger.tokens
             bills.append((size, cached, step.output))
             signal = step.signal
             if signal is not None:
-                missing = sum(map(window._missing_tokens.__getitem__, self.recording.roles[step.episode]))
-                signal = max(signal - round(missing * window._shrink), 0) if missing else signal
+                missing = sum(map(ledger.missing_tokens.__getitem__, self.recording.roles[step.episode]))
+                signal = max(signal - round(missing * ledger.shrink), 0) if missing else signal
             sent, hit, cost = 0, 0, 0.0
             for tokens, read, output in bills:
                 sent, hit, cost = sent + tokens, hit + read, cost + price(step, tokens, read, output)
-            summaries = len(window._summaries)
-            yield Outcome(step.call, size, sent, hit, cost if step.tiers else None, signal, lost, summaries)
+            yield Outcome(step.call, size, sent, hit, cost if step.tiers else None, signal, lost, len(ledger.summaries))
             self.previous, self.model = size, step.model
-            window._changed_at, window._restarted, window._summaries = math.inf, False, []
 
 
 def logged_misses(recording: Recording) -> set[int]:

@@ -134,7 +134,7 @@
       if (top < 20 || top > this.rows.clientHeight - 20) this.rows.scrollTop = piece.row.offsetTop - this.rows.clientHeight / 2;
       const [, kind, , file, line, , text = "", length] = this.data.items[piece.item] ?? [];
       const where = line ? `at line ${line} of ${file}` : "not in the log";
-      const rest = length ? ` The first ${number(text.length)} of ${number(length)} characters; ctxlab text SESSION ${piece.item} prints all.` : "";
+      const rest = length ? ` The first ${number(text.length)} characters; ctxlab text SESSION ${piece.item} prints all.` : "";
       this.source.textContent = piece.item === null ? "Input that no logged item explains." : `Item ${piece.item}, ${kind}, ${where}.${rest}`;
       this.text.textContent = text;
     }

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from ctxlab.analysis.signal import judged_composition
-from ctxlab.session import Frames
+from ctxlab.tables.frames import Frames
 from ctxlab.tables.labels import NEEDED, SIGNAL
 
 ARTICLE, SOUNDER = "the article's way", "the sounder way"
@@ -22,7 +22,10 @@ def tokens_needed(tokens: float, ratio: float, target: float, floor: float = 0) 
 
 
 def savings(s: Frames, targets: Iterable[float]) -> pl.DataFrame:
-    """Over the episodes whose signal is known; empty if there is none. Dollars leave out unpriced calls."""
+    """What each target share of signal saves, the article's way and the sounder way. A history is pooled.
+
+    It covers the episodes whose signal is known, and is empty if there is none. Dollars leave out unpriced calls.
+    """
     labels = judged_composition(s)
     if labels.is_empty():
         return pl.DataFrame(schema=SCHEMA)

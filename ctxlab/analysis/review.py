@@ -8,11 +8,12 @@ import polars as pl
 
 from ctxlab import wording as w
 from ctxlab.analysis import carrying, losses
-from ctxlab.analysis.advice import NEW_SESSION
 from ctxlab.analysis.caching import IDLE, cache_misses
+from ctxlab.analysis.replay.policies import AsRecorded, DropDuplicateReads, NewSessionAtCommit, Policy
 from ctxlab.analysis.replay.runner import Replayer
-from ctxlab.policies import AsRecorded, DropDuplicateReads, NewSessionAtCommit, Policy, Window
-from ctxlab.session import Session
+from ctxlab.analysis.replay.window import Window
+from ctxlab.readers.registry import AGENTS
+from ctxlab.tables.frames import Frames, per_session
 
 MOST = 5
 MIN_SHARE, MIN_TOKENS = 0.01, 2000  # of the main thread's cost, or of its input if it is unpriced
@@ -55,7 +56,7 @@ Saving = tuple[int, float | None, str]
 
 
 class Review:
-    def __init__(self, s: Session) -> None:
+    def __init__(self, s: Frames) -> None:
         self.s, self.agent = s, s.sessions["agent"][0]
         self.calls, self.items = s.calls.filter(thread="main"), s.items.select(ITEM_COLUMNS).filter(thread="main")
         self.outputs = self.items.filter(pl.col("carried_tokens") > 0, kind="tool_output")
@@ -117,7 +118,7 @@ def past_commit(r: Review) -> Finding | None:
         f"The first commit came in turn {turn}. By turn {peak['turn']}, earlier episodes filled"
         f" {w.tokens(peak['tokens'])} tokens of the window; they were {w.percent(share)} of all input."
     )
-    action = f"After a commit, start again with {NEW_SESSION[r.agent]} and paste in the brief from ctxlab handoff."
+    action = f"After a commit, start again with {AGENTS[r.agent].new_session} and paste in ctxlab handoff."
     return Finding(
         "past_commit", "The session went on past its commits", evidence, action, turn, *r.replayed(NewSessionAtCommit())
     )
@@ -284,8 +285,11 @@ CHECKS: tuple[Callable[[Review], Finding | None], ...] = (
 )
 
 
-def findings(s: Session, most: int = MOST) -> pl.DataFrame:
+@per_session
+def findings(s: Frames, most: int = MOST) -> pl.DataFrame:
     """Ranked by dollars, or by tokens if the session is unpriced."""
+    if s.calls.is_empty():
+        return pl.DataFrame(schema=SCHEMA)
     review = Review(s)
     found = [finding for check in CHECKS if review.calls.height and (finding := check(review))]
     measure, whole = ("usd", "cost_usd") if review.priced else ("tokens", "input_tokens")

@@ -1,0 +1,99 @@
+"""The tables of one session or of many, as every analysis takes them."""
+
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
+from functools import wraps
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
+
+import polars as pl
+
+from ctxlab.tables.schema import TABLES, Tables
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+P = ParamSpec("P")
+Items = pl.DataFrame | Iterable[int] | None
+
+
+def json_safe(row: dict[str, Any]) -> dict[str, Any]:
+    return {key: value.isoformat() if isinstance(value, datetime) else value for key, value in row.items()}
+
+
+class Frames:
+    """Each table of the schema as an attribute."""
+
+    sessions: pl.DataFrame
+    threads: pl.DataFrame
+    calls: pl.DataFrame
+    turns: pl.DataFrame
+    items: pl.DataFrame
+    labels: pl.DataFrame
+    composition: pl.DataFrame
+    spans: pl.DataFrame
+    holdings: pl.DataFrame
+    lines: pl.DataFrame
+    edits: pl.DataFrame
+    commits: pl.DataFrame
+    episodes: pl.DataFrame
+    files: pl.DataFrame
+    compactions: pl.DataFrame
+    prices: pl.DataFrame
+    problems: pl.DataFrame
+
+    def __init__(self, tables: Tables | None = None) -> None:
+        vars(self).update(tables or {})
+
+    def _split(self) -> Iterator["Frames"]:
+        if self.sessions.height == 1:
+            yield self
+            return
+        for key in self.sessions["session_id"]:
+            yield Frames({name: getattr(self, name).filter(session_id=key) for name in TABLES})
+
+    def to_pandas(self, table: str) -> "pd.DataFrame":
+        """Any table as a pandas frame."""
+        if table not in TABLES:
+            raise ValueError(f"no table {table!r}; there are {', '.join(TABLES)}")
+        frame: pl.DataFrame = getattr(self, table)
+        return frame.to_pandas()
+
+
+class Transcribed(Frames):
+    """Tables whose transcript can be read again."""
+
+    def texts(self, items: Items = None, *, characters: int | None = None) -> pl.DataFrame:
+        raise NotImplementedError
+
+
+def sessions_in(frames: Frames) -> Iterator[Frames]:
+    """One session at a time. Items, calls and episodes are numbered within a session, so joins need this."""
+    return frames._split()
+
+
+def one_session(frames: Frames, what: str) -> None:
+    if frames.sessions.height != 1:
+        raise TypeError(f"{what} takes one session, not {frames.sessions.height}; loop with `for s in history`")
+
+
+def per_session(
+    analyse: Callable[Concatenate[Frames, P], pl.DataFrame],
+) -> Callable[Concatenate[Frames, P], pl.DataFrame]:
+    """Make an analysis of one session right for any number: each session's rows, under its `session_id`."""
+
+    @wraps(analyse)
+    def each(s: Frames, /, *arguments: P.args, **options: P.kwargs) -> pl.DataFrame:
+        nothing = [] if s.sessions.height else [Frames({name: t.schema.to_frame() for name, t in TABLES.items()})]
+        return pl.concat(
+            analyse(one, *arguments, **options)
+            .with_columns(session_id=pl.lit(one.sessions["session_id"].first(), pl.String))
+            .select("session_id", pl.exclude("session_id"))
+            for one in nothing or sessions_in(s)
+        )
+
+    return each
+
+
+def known_sum(column: str) -> pl.Expr:
+    """A sum that is unknown if any of its terms is. Use it for dollars, where null means unpriced."""
+    return pl.when(pl.col(column).null_count() == 0).then(pl.col(column).sum())

@@ -106,6 +106,7 @@ class Log:
     unknown: Counter[str] = field(default_factory=Counter)
     spawned: dict[str, int | None] = field(default_factory=dict)  # subagents that the log names, and where
     unlisted_problems: int = 0
+    stated: dict[str, tuple[Usage, float]] = field(default_factory=dict)  # the agent's own totals and cost, by model
 
     def thread(self, name: str = MAIN) -> Thread:
         if name not in self.threads:

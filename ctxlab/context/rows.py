@@ -295,6 +295,7 @@ class ThreadRows:
                     evidence=role.evidence,
                     lines=lines,
                     tokens=tokens,
+                    probability=None,
                 )
 
     def compactions(self) -> Iterator[Row]:

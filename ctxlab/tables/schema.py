@@ -241,6 +241,11 @@ TABLES = {
         C("evidence", TEXT, "The evidence.", "text"),
         C("lines", INT, "Its lines in the episode's windows, each once."),
         C("tokens", INT, "The tokens of their bare text."),
+        C(
+            "probability",
+            REAL,
+            "Estimate: the chance that a file which was only read is supporting. Null if not judged.",
+        ),
     ),
     "compactions": table(
         "a time the window lost something",

@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from ctxlab.errors import TranscriptError
 from ctxlab.readers.events import Block, Event, Loss, Request, Rewrite, Usage
 from ctxlab.readers.io.files import check_expansion, open_text
 from ctxlab.readers.io.records import parse_records
-from ctxlab.readers.io.values import BadRecord, Record
+from ctxlab.readers.io.values import LARGEST_COUNT, BadRecord, Record
 
 MAIN = "main"
 MAX_PROBLEMS = 1000
@@ -81,6 +82,11 @@ class Thread:
 
 def stub(block: Block, text: str) -> Block:
     return Block(block.kind, text, block.tool, block.call_id, server=block.server, shortens=block)
+
+
+def dollars(value: Any) -> float | None:
+    """A cost that the agent states, if the field holds one."""
+    return float(value) if type(value) in (int, float) and 0 <= value < LARGEST_COUNT else None
 
 
 @dataclass

@@ -8,28 +8,22 @@ from msgspec import Struct
 
 from ctxlab.readers.agents import Format, Source
 from ctxlab.readers.claude import family
+from ctxlab.readers.claude.billing import service_of, stated_totals, stated_window, usage_of, window_of
 from ctxlab.readers.claude.blocks import attachment_blocks, result_block, tool_definitions, user_blocks
 from ctxlab.readers.content import content_block
-from ctxlab.readers.events import Block, Request, Usage
+from ctxlab.readers.events import Block, Request, Service
 from ctxlab.readers.io.records import first_record
-from ctxlab.readers.io.values import Record, count, mapping, mappings, required, seconds, sequence, string
+from ctxlab.readers.io.values import Record, mapping, mappings, required, seconds, sequence, string
 from ctxlab.readers.log import MAIN, Log, Thread
 from ctxlab.readers.tools import call_block
 
 BOOKKEEPING = re.compile(
     r"progress|summary|file-history-.*|queue-operation|last-prompt|.*-title|.*mode|pr-link|api-request.*"
-    r"|cost-state|tools-used|call-started|atis-latch|agent-.*|tag"
+    r"|tools-used|call-started|atis-latch|agent-.*|tag"
 )
 UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 CLEARED = "[Old tool result content cleared]"
 COMPACTION_SECONDS = 600  # how long before its boundary a summarising call may be logged
-
-
-def _usage(fields: Record, confirmed: bool) -> Usage | None:
-    cached, written = count(fields.get("cache_read_input_tokens")), count(fields.get("cache_creation_input_tokens"))
-    total = count(fields.get("input_tokens")) + cached + written
-    hour = count(mapping(fields.get("cache_creation")).get("ephemeral_1h_input_tokens"))
-    return Usage(total, cached, count(fields.get("output_tokens")), written, hour, None, confirmed) if total else None
 
 
 class Place(Struct):
@@ -76,6 +70,10 @@ class Conversation:
         elif kind == "content-replacement":
             swaps = mappings(record.get("replacements"))
             self.thread.shorten({string(swap.get("toolUseId")): string(swap.get("replacement")) for swap in swaps})
+        elif kind in ("cost-state", "result"):
+            self.thread.limit = stated_window(record, self.model) or self.thread.limit
+            if self.thread.name == MAIN:
+                self.log.stated |= stated_totals(record)
         elif not BOOKKEEPING.fullmatch(string(kind)):
             self.log.unknown[string(kind)] += 1
         if not uuid:
@@ -122,7 +120,8 @@ class Conversation:
                 requests.append(thread.request(Request(id=f"{key}/{n}" if n else key)))
             requests[n].model = string(fields.get("model")) or self.model
             requests[n].kind = "compaction" if fields.get("type") == "compaction" else "turn"
-            requests[n].usage = _usage(fields, key in self.stopped) or requests[n].usage
+            requests[n].service = service_of(fields if advice else usage | fields, requests[n].service)
+            requests[n].usage = usage_of(fields, key in self.stopped) or requests[n].usage
 
     def _user(self, record: Record, parent: Place | None) -> None:
         content = required(record, "message").get("content")
@@ -169,6 +168,8 @@ class Conversation:
             self._snapshot("system_prompt", [Block("system_prompt", system)] if system else [])
             self._snapshot("tool_definitions", tool_definitions(attachment.get("tools")))
             return
+        if attachment.get("type") == "model":
+            self.thread.limit = window_of(string(mapping(attachment.get("identity")).get("modelId")))
         blocks = attachment_blocks(record, self.model)
         if blocks is None:
             self.log.unknown[f"attachment/{string(attachment.get('type'))}"] += 1
@@ -269,9 +270,10 @@ def _read_summariser(path: Path, log: Log, found: list[Request]) -> None:
     """An `agent-acompact` file ends with the summarising call. What precedes it repeats the main thread."""
     calls = [record for _, record in log.records(path) if record.get("type") == "assistant"]
     message = mapping(calls[-1].get("message")) if calls else {}
-    if usage := _usage(mapping(message.get("usage")), bool(message.get("stop_reason"))):
+    if usage := usage_of(mapping(message.get("usage")), bool(message.get("stop_reason"))):
         model, call_id = string(message.get("model")) or None, string(message.get("id")) or None
-        found.append(Request(model, usage, call_id, "compaction", time=seconds(calls[-1].get("timestamp"))))
+        service = service_of(mapping(message.get("usage")), Service())
+        found.append(Request(model, usage, call_id, "compaction", service, time=seconds(calls[-1].get("timestamp"))))
 
 
 def _read_subagent(path: Path, log: Log) -> None:

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 from ctxlab.readers.agents import Format, Source
 from ctxlab.readers.content import content_block
-from ctxlab.readers.events import Block, Output, ReadFile, Request, Shell, Usage
+from ctxlab.readers.events import Block, Output, ReadFile, Request, Service, Shell, Usage
 from ctxlab.readers.io.values import Record, count, integer, mapping, mappings, required, seconds, sequence, string
-from ctxlab.readers.log import MAIN, Log, Thread, stub
+from ctxlab.readers.log import MAIN, Log, Thread, dollars, stub
 from ctxlab.readers.outputs import command_output, without_footer
 from ctxlab.readers.tools import call_block
 
@@ -21,6 +21,11 @@ def _usage(fields: Record) -> Usage | None:
     total = fresh + cached + written
     hour, reasoning = count(fields.get("cacheWrite1h")), count(fields.get("reasoningTokens")) or None
     return Usage(total, cached, output, written, hour, reasoning) if total else None
+
+
+def _stated_usd(fields: Record) -> float | None:
+    """pi logs a cost of zero for any model that it has no price for, so zero says nothing."""
+    return dollars(mapping(fields.get("cost")).get("total")) or None
 
 
 @dataclass(eq=False)
@@ -155,7 +160,8 @@ class Tree:
         self.model = string(message.get("model")) or None
         stamp = message.get("timestamp")
         call_id = string(message.get("responseId")) or (f"{stamp}:{usage.input}" if stamp and usage else None)
-        self.thread.request(Request(self.model, usage, call_id))
+        service, usd = Service(string(message.get("provider")) or None), _stated_usd(mapping(message.get("usage")))
+        self.thread.request(Request(self.model, usage, call_id, service=service, stated_usd=usd))
         blocks = []
         for part in [] if stopped else mappings(message.get("content")):  # a stopped answer is never sent again
             if part.get("type") == "toolCall":

@@ -2,132 +2,146 @@
 
 import posixpath
 import re
-from collections import Counter
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Collection
 from functools import cached_property
+from math import sqrt
+from typing import NamedTuple
 
-from ctxlab.context.lines import File, text_of
-from ctxlab.context.model import Part, Role
+from ctxlab.context.lines import File
+from ctxlab.context.model import Episode, Part, Trace
+from ctxlab.context.names import Index, compound, distinctive, stem, words
 
-_WORD = re.compile(r"[A-Za-z_]\w{3,}")
-_DEFINITION = re.compile(
-    r"\n[ \t]*+(?=\w)(?:(?:export|default|pub(?:\(\w+\))?|async|public|private|protected|static|abstract|final) )*"
-    r"(?:(?:def|defp|defmodule|class|function|fn|struct|enum|trait|interface|type|func(?: \([^)\n]*\))?) +(\w{4,})"
-    r"|([A-Z][A-Z0-9]*+_[A-Z0-9_]++)\b[^=\n]{0,30}= |(\w{6,}+)\([^()\n]*+\): [^=\n]+\{)"
-    r"|\n(?:export |pub )?(?:const|var|let|static) (\w{4,})"
-)
-_IMPORT = re.compile(
-    r"""\n[ \t]*+(?:from ([\w.]+) import|import ([\w.]+)|(?:pub )?(?:use|alias) ([\w:.]+))"""
-    r"""|(?:from|import|require\(|#include) ?["']([^"'\n]+)["']"""
-)
 _TEST = re.compile(r"^test_|_test$|[._]spec$|\.test$|Tests?$")
-_GENERIC_STEMS = {"index", "mod", "__init__", "main", "lib"}
-HEAD_LINES, HEAD_LENGTH = 60, 4000  # where a file has its imports
-LONG_LINE = 25
-COPIED_LINES = 3
+_PATH = re.compile(r"[\w./-]+")
+_CALLED = re.compile(r"(?<![\w.])[\w.]++(?=[({])")
+PROSE = (".md", ".txt", ".rst", ".html", ".log")
+SHORT_WORD = 3
+FEW_WORDS = 5  # added to each count of words, so that a one-line edit is not much like anything
 MAX_DEFINERS = 2  # a name that more files define points to none of them
+FAR = 50  # calls; a read with no edit after it counts as this far from one
 
 
-def stem(file: File) -> str:
-    folder, name = posixpath.split(file.name)
-    base = posixpath.splitext(name)[0]
-    return posixpath.basename(folder) or base if base in _GENERIC_STEMS else base
+class Evidence(NamedTuple):
+    """What ties one file to the edits."""
+
+    defined: list[str]  # names that it defines and the edits use
+    borrowed: list[str]  # names that it uses, of those that a changed file defines and the edits hold
+    shared: list[str]  # compound names in both it and the edits
+    overlap: float  # the cosine of its set of words and the edits'
+    module: str  # its name without the extension, if the edits hold that word
+    partner: str  # the changed file of which it is the test or the subject
+    importer: str  # a changed file that imports it
+    imported: str  # a changed file that it imports
+    named: list[str]  # where: "by the user", "in the edits", "by the agent"
+    gap: int  # calls from a read of it to the next edit
+    prose: bool
+    test: bool
 
 
-def _distinctive(name: str) -> bool:
-    """A compound such as snake_case or camelCase, or a long word."""
-    return "_" in name.strip("_") or name[1:] != name[1:].lower() or len(name) >= 10
+def _paths(text: str) -> set[str]:
+    """The words that may name files."""
+    dotted = " ".join(word for word in set(text.split()) if "." in word).replace("\\", "/")
+    return {path.rstrip(".").rpartition("./")[2].lstrip("/") for path in _PATH.findall(dotted)}
 
 
-class Names:
-    """What one part's lines define and import."""
-
-    def __init__(self, part: Part) -> None:
-        text = "\n" + text_of(part.lines)
-        self.defined = set(map("".join, _DEFINITION.findall(text)))
-        self.head = text[:HEAD_LENGTH] if (part.start or 1) <= HEAD_LINES else ""
-
-    @cached_property
-    def imported(self) -> set[str]:
-        modules = map("".join, _IMPORT.findall(self.head))
-        return {word for module in modules for word in re.findall(r"[\w-]+", module)[-2:]}
-
-    def imports(self, module: str) -> bool:
-        return module in self.head and module in self.imported  # the first test mostly spares the parsing
-
-
-class Index:
-    """The names in each part's lines, found once however many episodes ask."""
-
-    def __init__(self) -> None:
-        self.parts: dict[Part, Names] = {}
-
-    def names(self, part: Part) -> Names:
-        if part not in self.parts:
-            self.parts[part] = Names(part)
-        return self.parts[part]
-
-    def keep(self, parts: Iterable[Part]) -> None:
-        self.parts = {part: self.parts[part] for part in parts if part in self.parts}
+def _spellings(file: File) -> set[str]:
+    """Its path, and every ending of that down to its bare name."""
+    steps = file.path.lstrip("/").split("/")
+    return {"/".join(steps[n:]) for n in range(len(steps))} if "." in steps[-1] else set()
 
 
 class Case:
-    """What an episode changed and said, against which each other file is weighed."""
+    """What an episode changed and said, against which each other file is weighed.
+
+    Whatever is known of the edits is kept in sets and dicts, so that no file's evidence takes a pass over them.
+    """
 
     def __init__(
-        self, index: Index, held: dict[File, list[Part]], direct: list[File], edited: str, asked: str, said: str
+        self,
+        trace: Trace,
+        episode: Episode,
+        index: Index,
+        held: dict[File, list[Part]],
+        arrivals: dict[File, list[int]],
+        direct: Collection[File],
     ) -> None:
-        self.held, self.direct = held, direct
+        """`arrivals` has the calls at which the episode's own reads of each file entered the window."""
+        self.trace, self.episode, self.held, self.arrivals, self.direct = trace, episode, held, arrivals, direct
+        kept = [(c.index, e.change) for c in episode.calls for e in c.edits if e.outcome == "kept" and e.file in direct]
+        self.edit_calls = [call for call, _ in kept]
+        self.edited = "\n".join([line.key for _, made in kept if made for line in (*made.added, *made.removed)])
+        self.used = {word for word in words(self.edited) if len(word) > SHORT_WORD and not word[0].isdigit()}
         self.names = {file: list(map(index.names, parts)) for file, parts in held.items()}
-        self.defined = {file: set().union(*(one.defined for one in names)) for file, names in self.names.items()}
-        self.used = set(_WORD.findall(edited))
-        self.edited = edited
+        self.defined = {
+            file: set().union(*(one.defined & self.used for one in names)) for file, names in self.names.items()
+        }
         self.own = set().union(*(self.defined[file] for file in direct if file in held))
-        self.definers = Counter(name for names in self.defined.values() for name in names & self.used)
-        self.asked, self.said = asked, said
+        self.definers = Counter(name for names in self.defined.values() for name in names)
+        self.stems = {stem(file): file.name for file in direct}
+        self.subjects: dict[str, list[str]] = defaultdict(list)
+        for module in self.stems:
+            self.subjects[_TEST.sub("", module)].append(module)
 
     @cached_property
-    def edited_lines(self) -> set[str]:
-        return {key for line in self.edited.split("\n") if len(key := line.strip()) >= LONG_LINE}
+    def lowered(self) -> set[str]:
+        return set(map(str.lower, self.used))
 
-    def _imports(self, file: File, module: str) -> bool:
-        return any(names.imports(module) for names in self.names.get(file, ()))
+    @cached_property
+    def called(self) -> set[str]:
+        return set(_CALLED.findall(self.edited))
 
-    def _calls(self, name: str) -> bool:
+    @cached_property
+    def importers(self) -> dict[str, str]:
+        return {module: file.name for file in self.direct for module in self._imports(file)}
+
+    @cached_property
+    def mentions(self) -> dict[str, set[str]]:
+        """The paths named in each place, but for those that may mean a changed file."""
+        calls = self.episode.calls
+        prompts = self.trace.prompts[calls[0].turn - 1 : calls[-1].turn]
+        texts = {
+            "by the user": " ".join(prompt.mentions for prompt in prompts if prompt),
+            "in the edits": self.edited,
+            "by the agent": " ".join(item.mentions for call in calls for item in call.answer),
+        }
+        changed = set().union(*map(_spellings, self.direct))
+        return {where: _paths(text) - changed for where, text in texts.items()}
+
+    def _imports(self, file: File) -> set[str]:
+        return set().union(*(one.imported for one in self.names.get(file, ())))
+
+    def definitions(self, file: File) -> list[str]:
         """A plain word counts only if called bare or through its module: any object may have a `close`."""
-        before = (piece[-1:] for mark in "({" for piece in self.edited.split(name + mark)[:-1])
-        return any(not (character.isalnum() or character in ("_", ".")) for character in before)
-
-    def _shared_names(self, file: File) -> list[str]:
-        shared = (self.defined[file] & self.used) - self.own
-        if not shared:
+        names = [name for name in self.defined[file] - self.own if self.definers[name] <= MAX_DEFINERS]
+        if not names:
             return []
         ways = "", f"{stem(file)}.", f"{posixpath.basename(posixpath.dirname(file.name))}."
-        telling = (name for name in shared if _distinctive(name) or any(self._calls(way + name) for way in ways))
-        return sorted(name for name in telling if self.definers[name] <= MAX_DEFINERS)
+        return sorted(name for name in names if distinctive(name) or any(way + name in self.called for way in ways))
 
-    def support(self, file: File, read_now: bool) -> Role | None:
-        """The strongest evidence for the file. One left over from an earlier episode needs the strongest kind."""
-        if names := self._shared_names(file):
-            return Role("supporting", "defines names that the edits use", f"defines {', '.join(names[:4])}")
-        if not read_now:
-            return None
-        name, module = posixpath.basename(file.name), stem(file)
-        for changed in self.direct:
-            if _TEST.sub("", module) == _TEST.sub("", stem(changed)) and module != stem(changed):
-                return Role("supporting", "test and subject", f"pairs with {changed.name}")
-            if self._imports(changed, module):
-                return Role("supporting", "imported by a changed file", f"imported by {changed.name}")
-            if self._imports(file, stem(changed)):
-                return Role("supporting", "imports a changed file", f"imports {changed.name}")
-        copied = self.edited_lines.intersection([line.key for part in self.held[file] for line in part.lines])
-        if len(copied) >= COPIED_LINES:
-            return Role("supporting", "a model for the edits", f"shares {len(copied)} lines with the edits")
-        for mentions, where in (
-            (self.asked, "by the user"),
-            (self.edited, "in the edits"),
-            (self.said, "by the agent"),
-        ):
-            if "." in name and name in mentions and re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-])", mentions):
-                return Role("supporting", f"named {where}", f"named {where}")
-        return None
+    def _gap(self, arrival: int) -> int:
+        following = bisect_left(self.edit_calls, arrival)
+        return min(self.edit_calls[following] - arrival, FAR) if following < len(self.edit_calls) else FAR
+
+    def evidence(self, file: File) -> Evidence:
+        """For a file that the episode itself read."""
+        module, spellings = stem(file), _spellings(file)
+        vocabulary = words(" ".join({line.key for part in self.held[file] for line in part.lines}))
+        shared = vocabulary & self.used
+        namesake = module in self.stems  # then its name more likely means the changed file
+        partners = (self.stems[other] for other in self.subjects.get(_TEST.sub("", module), ()) if other != module)
+        return Evidence(
+            defined=self.definitions(file),
+            borrowed=sorted(filter(distinctive, shared & self.own)),
+            shared=sorted(filter(compound, shared)),
+            overlap=len(shared) / sqrt((len(vocabulary) + FEW_WORDS) * (len(self.used) + FEW_WORDS)),
+            module=module if not namesake and module.lower() in self.lowered else "",
+            partner=next(partners, ""),
+            importer="" if namesake else self.importers.get(module, ""),
+            imported=min((self.stems[name] for name in self._imports(file) if name in self.stems), default=""),
+            named=[where for where, paths in self.mentions.items() if not paths.isdisjoint(spellings)],
+            gap=min(map(self._gap, self.arrivals[file])),
+            prose=file.name.lower().endswith(PROSE),
+            test=bool(_TEST.search(module)),
+        )

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from ctxlab.actions.paths import is_instructions, resolve
-from ctxlab.context.evidence import Case, Index
+from ctxlab.context.evidence import Case
 from ctxlab.context.lines import File
 from ctxlab.context.model import EditMade, Episode, Item, Part, Role, Trace
+from ctxlab.context.names import Index
+from ctxlab.context.verdicts import by_definitions, weigh
 
 
 @dataclass(frozen=True)
@@ -86,25 +88,18 @@ def _changed_files(trace: Trace, episode: Episode, real: dict[File, str], commit
 
 def _read_files(trace: Trace, episode: Episode, items: list[Item], index: Index, overrides: Overrides) -> None:
     held: dict[File, list[Part]] = defaultdict(list)
-    read_now: set[File] = set()
+    arrivals: dict[File, list[int]] = defaultdict(list)
     for item in items:
         for part in item.parts:
             if part.file is not None and (not part.file.scratch or part.by_read):
                 held[part.file].append(part)
                 if item.episode is episode:
-                    read_now.add(part.file)
-    direct = [file for file, role in episode.roles.items() if role.role == "direct"]
+                    arrivals[part.file].append(item.first)
+    direct = {file: role for file, role in episode.roles.items() if role.role == "direct"}
     episode.judged = bool(episode.roles) and not any(call.blind for call in episode.calls)
-    case = None
-    if direct and held.keys() - episode.roles.keys():
-        edits = (
-            edit for call in episode.calls for edit in call.edits if edit.outcome == "kept" and edit.file in direct
-        )
-        lines = [line.text for e in edits if e.change for line in (*e.change.added, *e.change.removed)]
-        prompts = trace.prompts[episode.calls[0].turn - 1 : episode.calls[-1].turn]
-        said = "\n".join(item.mentions for call in episode.calls for item in call.answer)
-        asked = "\n".join(prompt.mentions for prompt in prompts if prompt)
-        case = Case(index, held, direct, "\n".join([*lines, ""]), asked, said)
+    case = (
+        Case(trace, episode, index, held, arrivals, direct) if direct and held.keys() - episode.roles.keys() else None
+    )
     for file in held:
         if file in direct:
             continue
@@ -112,11 +107,13 @@ def _read_files(trace: Trace, episode: Episode, items: list[Item], index: Index,
         if role is None and file not in episode.roles:
             if is_instructions(file.name):
                 role = Role("unrelated", "instructions", "an instruction file, which counts as overhead")
-            elif case is not None:
-                role = case.support(file, file in read_now) or Role("unrelated", "no link", "no link to the edits")
-            else:
+            elif case is None:
                 role = Role("unrelated", "not judged", "no edits to judge by")
-        if role is not None and (file in read_now or (role.role == "supporting" and episode.judged)):
+            elif file in arrivals:
+                role = weigh(case.evidence(file))
+            elif names := case.definitions(file):  # left by an earlier episode: the model was fitted to no such file
+                role = by_definitions(names)
+        if role is not None and (file in arrivals or (role.role == "supporting" and episode.judged)):
             episode.roles[file] = role
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ctxlab.context.billing import Ledger, cache_writes
 from ctxlab.context.labelling import LABELS, label_items
 from ctxlab.context.model import Call, Episode, Item, Loss, Trace
+from ctxlab.context.verdicts import Verdict
 from ctxlab.readers.io.values import well_formed
 from ctxlab.tables.columns import Row
 from ctxlab.tables.labels import SIGNAL, SIGNAL_LABELS, SIGNAL_ROLES
@@ -295,7 +296,7 @@ class ThreadRows:
                     evidence=role.evidence,
                     lines=lines,
                     tokens=tokens,
-                    probability=None,
+                    probability=role.probability if isinstance(role, Verdict) else None,
                 )
 
     def compactions(self) -> Iterator[Row]:

@@ -15,7 +15,7 @@ from ctxlab.context.names import Index, compound, distinctive, stem, words
 
 _TEST = re.compile(r"^test_|_test$|[._]spec$|\.test$|Tests?$")
 _PATH = re.compile(r"[\w./-]+")
-_CALLED = re.compile(r"(?<![\w.])[\w.]++(?=[({])")
+_CALLED_BACKWARDS = re.compile(r"[({]([\w.]+)")  # a search that starts from the bracket is far quicker
 PROSE = (".md", ".txt", ".rst", ".html", ".log")
 SHORT_WORD = 3
 FEW_WORDS = 5  # added to each count of words, so that a one-line edit is not much like anything
@@ -34,7 +34,7 @@ class Evidence(NamedTuple):
     partner: str  # the changed file of which it is the test or the subject
     importer: str  # a changed file that imports it
     imported: str  # a changed file that it imports
-    named: list[str]  # where: "by the user", "in the edits", "by the agent"
+    named: list[str]  # where: "by the user", "by the agent"
     gap: int  # calls from a read of it to the next edit
     prose: bool
     test: bool
@@ -90,7 +90,7 @@ class Case:
 
     @cached_property
     def called(self) -> set[str]:
-        return set(_CALLED.findall(self.edited))
+        return {name[::-1] for name in set(_CALLED_BACKWARDS.findall(self.edited[::-1]))}
 
     @cached_property
     def importers(self) -> dict[str, str]:
@@ -103,7 +103,6 @@ class Case:
         prompts = self.trace.prompts[calls[0].turn - 1 : calls[-1].turn]
         texts = {
             "by the user": " ".join(prompt.mentions for prompt in prompts if prompt),
-            "in the edits": self.edited,
             "by the agent": " ".join(item.mentions for call in calls for item in call.answer),
         }
         changed = set().union(*map(_spellings, self.direct))

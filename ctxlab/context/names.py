@@ -50,7 +50,7 @@ class Names:
     def __init__(self, part: Part) -> None:
         text = "\n" + text_of(part.lines)
         self.defined = set(map("".join, _DEFINITION.findall(text)))
-        self.head = text[:HEAD_LENGTH] if (part.start or 1) <= HEAD_LINES else ""
+        self.head = text[:HEAD_LENGTH] if part.by_read and (part.start or 1) <= HEAD_LINES else ""
 
     @cached_property
     def imported(self) -> set[str]:

@@ -78,7 +78,7 @@ def is_right(example: Example, intercept: float, weights: dict[str, float]) -> b
     role = example.role
     if isinstance(role, Verdict):
         score = intercept + sum(weights[name] * value for name, value in role.features.items())
-        return (role.reason != "no link" and score >= 0) == example.supporting
+        return (score >= 0) == example.supporting
     return role is not None and (role.role in SIGNAL) == example.supporting
 
 

@@ -55,7 +55,7 @@ def _spellings(file: File) -> set[str]:
 class Case:
     """What an episode changed and said, against which each other file is weighed.
 
-    Whatever is known of the edits is kept in sets and dicts, so that no file's evidence takes a pass over them.
+    Whatever is known of the edits is kept in sets and dicts, to spare each file a pass over them.
     """
 
     def __init__(
@@ -72,7 +72,8 @@ class Case:
         kept = [(c.index, e.change) for c in episode.calls for e in c.edits if e.outcome == "kept" and e.file in direct]
         self.edit_calls = [call for call, _ in kept]
         self.edited = "\n".join([line.key for _, made in kept if made for line in (*made.added, *made.removed)])
-        self.used = {word for word in words(self.edited) if len(word) > SHORT_WORD and not word[0].isdigit()}
+        self.words = words(self.edited)
+        self.used = {word for word in self.words if len(word) > SHORT_WORD and not word[0].isdigit()}
         self.names = {file: list(map(index.names, parts)) for file, parts in held.items()}
         self.defined = {
             file: set().union(*(one.defined & self.used for one in names)) for file, names in self.names.items()
@@ -86,7 +87,7 @@ class Case:
 
     @cached_property
     def lowered(self) -> set[str]:
-        return set(map(str.lower, self.used))
+        return set(map(str.lower, self.words))
 
     @cached_property
     def called(self) -> set[str]:
@@ -119,6 +120,10 @@ class Case:
         ways = "", f"{stem(file)}.", f"{posixpath.basename(posixpath.dirname(file.name))}."
         return sorted(name for name in names if distinctive(name) or any(way + name in self.called for way in ways))
 
+    def _edits_mention(self, module: str) -> bool:
+        pieces = words(module.lower())  # several, in a name such as `price-list`
+        return len(module) > SHORT_WORD and pieces <= self.lowered and (len(pieces) == 1 or module in self.edited)
+
     def _gap(self, arrival: int) -> int:
         following = bisect_left(self.edit_calls, arrival)
         return min(self.edit_calls[following] - arrival, FAR) if following < len(self.edit_calls) else FAR
@@ -135,7 +140,7 @@ class Case:
             borrowed=sorted(filter(distinctive, shared & self.own)),
             shared=sorted(filter(compound, shared)),
             overlap=len(shared) / sqrt((len(vocabulary) + FEW_WORDS) * (len(self.used) + FEW_WORDS)),
-            module=module if not namesake and module.lower() in self.lowered else "",
+            module=module if not namesake and self._edits_mention(module) else "",
             partner=next(partners, ""),
             importer="" if namesake else self.importers.get(module, ""),
             imported=min((self.stems[name] for name in self._imports(file) if name in self.stems), default=""),

@@ -1,14 +1,14 @@
 """The weights of the model in verdicts.py. benchmarks/fit_roles.py writes this file."""
 
-INTERCEPT = -0.738
+INTERCEPT = -0.79
 WEIGHTS = {
-    "defines": 1.082,
-    "borrows": 0.795,
-    "shares": 0.315,
-    "overlap": 4.99,
-    "module": 0.831,
-    "named": 0.198,
-    "gap": -0.312,
-    "prose": -0.754,
-    "test": -0.925,
+    "defines": 1.089,
+    "borrows": 0.809,
+    "shares": 0.32,
+    "overlap": 4.869,
+    "module": 0.96,
+    "named": 0.149,
+    "gap": -0.304,
+    "prose": -0.712,
+    "test": -0.887,
 }

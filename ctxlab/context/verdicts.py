@@ -65,17 +65,18 @@ def _links(found: Evidence) -> Iterator[tuple[str, str]]:
         yield "shares names with the edits", f"shares {_listed(found.shared)}"
     for where in found.named:
         yield f"named {where}", f"named {where}"
-    if found.overlap:
-        yield "shares words with the edits", "shares words with the edits"
 
 
 def weigh(found: Evidence) -> Role:
-    if role := _by_rule(found):
-        return role
+    if ruled := _by_rule(found):
+        return ruled
     values = features(found)
     probability = 1 / (1 + exp(-INTERCEPT - sum(WEIGHTS[name] * value for name, value in values.items())))
-    if (link := next(_links(found), None)) is None:
-        return Verdict("unrelated", "no link", "no link to the edits", probability, values)
-    if probability < 0.5:
-        return Verdict("unrelated", "weak link", f"too weak a link: {link[1]}", probability, values)
-    return Verdict("supporting", *link, probability, values)
+    link = next(_links(found), None)
+    if probability >= 0.5:
+        role, (reason, evidence) = "supporting", link or ("worded like the edits", "shares many words with the edits")
+    elif link:
+        role, reason, evidence = "unrelated", "weak link", f"too weak a link: {link[1]}"
+    else:
+        role, reason, evidence = "unrelated", "no link", "no link to the edits"
+    return Verdict(role, reason, evidence, probability, values)

@@ -96,7 +96,7 @@ def test_only_the_models_judgements_have_a_probability(tmp_path):
 
 @pytest.mark.parametrize("name", ["v1-csv", "v1-parquet"])
 def test_an_old_export_opens_with_no_probabilities(name):
-    files = ctxlab.load(Path(__file__).parent / "exports" / name).files
+    files = ctxlab.read_export(Path(__file__).parent / "exports" / name).files
     assert files["probability"].null_count() == files.height > 0
 
 

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from ctxlab.actions.paths import is_instructions, resolve
 from ctxlab.context.evidence import Case
-from ctxlab.context.lines import Change, File
+from ctxlab.context.lines import File
 from ctxlab.context.model import EditMade, Episode, Item, Part, Role, Trace
 from ctxlab.context.names import Index
 from ctxlab.context.verdicts import by_definitions, weigh
@@ -30,28 +30,22 @@ def _matches(name: str, glob: str) -> bool:
     return name == glob or fnmatchcase(name, glob) or fnmatchcase(name, glob.replace("**/", ""))
 
 
-def _cancel_out(changes: list[Change]) -> bool:
-    added = Counter(line.text for change in changes for line in change.added)
-    return added == Counter(line.text for change in changes for line in change.removed)
-
-
 def _mark_reverted(edits: list[EditMade]) -> None:
     """A file's edits are reverted once they cancel out, or git restores it, or it is created and deleted."""
     standing: list[EditMade] = []
-    changes: list[Change] = []
-    growth = 0
+    net: Counter[str] = Counter()
     for edit in edits:
         if edit.outcome == "failed":
             continue
         standing.append(edit)
-        if edit.change is not None:
-            changes.append(edit.change)
-            growth += len(edit.change.added) - len(edit.change.removed)
-        cancelled = len(standing) == len(changes) > 1 and not growth and _cancel_out(changes)
+        if edit.change is not None and len(edits) > 1:
+            net.update([line.text for line in edit.change.added])
+            net.subtract([line.text for line in edit.change.removed])
+        cancelled = len(standing) > 1 and not any(net.values()) and all(e.change is not None for e in standing)
         if edit.how == "restore" or (edit.how == "delete" and standing[0].creates) or cancelled:
             for undone in standing:
                 undone.outcome = "reverted"
-            standing, changes, growth = [], [], 0
+            standing, net = [], Counter()
 
 
 def _real_files(trace: Trace, episode: Episode, prefix: str) -> dict[File, str]:

@@ -1,6 +1,6 @@
 # Each target sets up .venv on first use. Python 3.11 or newer is all that it needs.
 .DEFAULT_GOAL := help
-.PHONY: help report history lab test notebooks docs bench lock clean
+.PHONY: help report history lab test notebooks docs drift bench lock clean
 
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
@@ -9,7 +9,7 @@ PYTHON ?= $(shell for p in python3 python python3.14 python3.13 python3.12 pytho
 	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
 
 # Values reach the recipes through the environment, unexpanded, so that any character may be in a path.
-$(foreach name,SESSION REPO OUT NOTEBOOKS PARAMS FOLDER LAB_OPTIONS,$(eval override $(name) := $$(value $(name)))$(eval export $(name)))
+$(foreach name,SESSION REPO OUT NOTEBOOKS PARAMS FOLDER LAB_OPTIONS CODEX,$(eval override $(name) := $$(value $(name)))$(eval export $(name)))
 given = $(if $(filter-out 0 no false,$($1)),$2)
 PAGE := $${OUT:+--output "$$OUT"} --params "$$PARAMS" $(call given,KEEP,--keep-notebooks)
 
@@ -43,6 +43,9 @@ notebooks: $(READY) ## Run the notebooks on the samples, and store the outputs t
 
 docs: $(READY) ## Generate docs/tables.md from ctxlab/tables/schema.py
 	"$(BIN)/python" -m ctxlab.tables.dictionary docs/tables.md
+
+drift: $(READY) ## List the record types in the installed Codex's schema that we do not handle: [CODEX=program]
+	@"$(BIN)/python" tools/codex_schema.py -- "$${CODEX:-codex}"
 
 bench: $(READY) ## Measure speed and memory beside other tools: FOLDER=your/transcripts [PARAMS="--help"]
 	@"$(BIN)/python" -m benchmarks.run $$PARAMS -- "$$FOLDER"

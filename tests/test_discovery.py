@@ -2,11 +2,14 @@
 
 import os
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
 import ctxlab
 from ctxlab.cli import main
+from ctxlab.readers.discovery import resolve
 from tests import stores
 from tests.scripts import RECORDINGS, Claude, Codex, write_lines
 
@@ -73,3 +76,16 @@ def test_listing_reads_only_the_opening(tmp_path, monkeypatch):
     monkeypatch.setattr(records, "decode_strictly", lambda line: parsed.append(line) or decode(line))
     assert ctxlab.discover(tmp_path).height == 1
     assert 0 < len(parsed) < 20
+
+
+def test_latest_notices_a_store_that_has_changed_only_its_journal(home):
+    put(RECORDINGS["hermes"], store := home / ".hermes/state.db")
+    with closing(sqlite3.connect(store)) as writer:
+        writer.executescript("PRAGMA journal_mode = WAL; CREATE TABLE later (x);")
+        os.utime(store, (1e9, 1e9))
+        os.utime(Codex().prompt().say().save(home, ".codex/sessions/one.jsonl"), (1.1e9, 1.1e9))
+        assert resolve("latest").path.name == "state.db"
+        assert ctxlab.discover()["agent"].to_list() == ["hermes", "codex"]
+        writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        os.utime(store, (1e9, 1e9))
+        assert resolve("latest").path.name == "one.jsonl"

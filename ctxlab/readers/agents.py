@@ -28,7 +28,8 @@ class Format:
     tables: frozenset[str] | None = None
     text: Callable[[str], bool] | None = None
     sessions: Callable[[Path], list[str]] | None = None
-    companions: Callable[[Source], list[Path]] | None = None  # the other files that `read` opens
+    companions: Callable[[Source], list[Path]] | None = None  # the other files that are part of the session
+    borrowed: Callable[[Source], list[Path]] | None = None  # files that `read` opens, but which stay sessions too
     # For an agent that keeps one session in several formats: the id that they share, from the source alone.
     shared_id: Callable[[Source], str | None] = field(default=lambda _: None)
 
@@ -39,6 +40,8 @@ class Agent:
     title: str
     formats: tuple[Format, ...]  # where one session is in several, the earlier tells more
     usual_files: Callable[[], Iterable[Path]] = tuple
+    # For a record of something else that the agent writes: what the file is, and what to open instead.
+    refusal: Callable[[Record], str | None] = field(default=lambda _: None)
     tools: str = ""  # the built-in ones, whose names a redacted page may keep
     # Regular expressions for paths: its own notes, the long outputs that it saves, and its instruction files.
     notes: str = ""

@@ -117,7 +117,7 @@ def describe(source: Source) -> tuple[str, Row]:
         agent=registry.agent_of(source).name,
         project=log.thread().cwd or None,
         started=started,
-        modified=status.st_mtime,
+        modified=registry.modified(source),
         bytes=status.st_size,
         first_prompt=prompt and " ".join(prompt[:300].split()),
         path=well_formed(str(source.path)),
@@ -185,8 +185,9 @@ def resolve(name: PathLike, session: str | None = None) -> Source:
         raise TranscriptError(f"{text}: no such file")
     sources = list(find_sources((), lambda _: None))
     if text == "latest" and sources:
-        newest = max(source.path.stat().st_mtime for source in sources)
-        sources = [source for source in sources if source.path.stat().st_mtime == newest]
+        times = {source: registry.modified(source) for source in sources}
+        newest = max(times.values())
+        sources = [source for source in sources if times[source] == newest]
     listing = list_sessions(sources, lambda _: None)
     matches = listing.head(1) if text == "latest" else listing.filter(pl.col("session_id").str.starts_with(text))
     matches = exact if (exact := matches.filter(session_id=text)).height else matches

@@ -8,7 +8,7 @@ from ctxlab.errors import TranscriptError
 from ctxlab.readers import claude, codex, cursor, hermes, openclaw
 from ctxlab.readers.agents import Agent, Format, Source
 from ctxlab.readers.io.databases import MAGIC, beside, open_database, table_names
-from ctxlab.readers.io.files import Damage, open_text, reason
+from ctxlab.readers.io.files import Damage, file_state, open_text, reason
 from ctxlab.readers.io.records import parse_records
 from ctxlab.readers.io.values import Record, well_formed
 from ctxlab.readers.log import Log
@@ -58,6 +58,9 @@ def detect(path: Path) -> Format:
             for format in FORMATS.values():
                 if format.record and format.record(record):
                     return format
+            for agent in AGENTS.values():
+                if refusal := agent.refusal(record):
+                    raise TranscriptError(f"{path}: {refusal}")
             chat, found = chat or _is_chat(record), True
     if not (found or skipped):
         raise TranscriptError(f"{path}: the file is empty")
@@ -78,10 +81,22 @@ def sources_in(path: Path) -> list[Source]:
 
 
 def files_of(source: Source) -> list[Path]:
-    """Every file that reading the source opens, its own first."""
+    """The files that the session is made of, its own first."""
     format = FORMATS[source.format]
     journal = [beside(source.path, "-wal")] if format.tables else []
     return [source.path, *journal, *(format.companions(source) if format.companions else ())]
+
+
+def borrowed_by(source: Source) -> list[Path]:
+    """The files of other sessions that reading this one opens."""
+    format = FORMATS[source.format]
+    return format.borrowed(source) if format.borrowed else []
+
+
+def modified(source: Source) -> float:
+    """A store in use changes only its -wal file. An empty one shows no more than that the store was opened."""
+    journal = file_state(beside(source.path, "-wal")) if FORMATS[source.format].tables else None
+    return max(source.path.stat().st_mtime, journal[1] / 1e9 if journal and journal[0] else 0)
 
 
 def read(source: Source, log: Log) -> None:

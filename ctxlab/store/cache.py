@@ -26,7 +26,7 @@ from ctxlab.context.options import Options
 from ctxlab.locations import PACKAGE, cache_folder
 from ctxlab.readers.agents import Source
 from ctxlab.readers.io.files import file_state
-from ctxlab.readers.registry import files_of
+from ctxlab.readers.registry import borrowed_by, files_of
 from ctxlab.tables.columns import CHUNK_ROWS
 from ctxlab.tables.schema import TABLES, Tables
 
@@ -147,5 +147,6 @@ class Slot:
 def slot_for(source: Source, options: Options, files: list[Path] | None = None) -> Slot:
     chosen = options.repo, options.supporting, options.unrelated, options.prices, options.session_id
     repository = options.repo and (file_state(options.repo), _repository_state(str(options.repo)))
-    key = _digest([(path, file_state(path)) for path in files or files_of(source)], repository, _code())
+    opened = [*(files or files_of(source)), *borrowed_by(source)]
+    key = _digest([(path, file_state(path)) for path in opened], repository, _code())
     return Slot(cache_folder() / "sessions" / _digest(source, chosen, sorted(options.counted_elsewhere)), key)

@@ -1,87 +1,73 @@
-"""Find the rollouts that belong with a Codex rollout: those of its subagents."""
+"""The rollouts that belong with a Codex rollout: those that it goes on from, its parent's, and its subagents'."""
 
-import os
-import re
-from datetime import UTC, datetime, timedelta
-from functools import lru_cache
 from pathlib import Path
 
 from ctxlab.readers.agents import Source
-from ctxlab.readers.io.records import first_record
-from ctxlab.readers.io.values import Record, mapping, string
+from ctxlab.readers.codex.files import Header, children_in, folders_around, header, with_id
 
-ROLLOUT = re.compile(r"\.jsonl(\.zst|\.gz)?$")
-DAY_FOLDER = re.compile(r"\d{4}/\d\d/\d\d")
+Lineage = dict[Header, Header | None]  # each file and its base, in the order of reading
 
 
-def spawn_details(meta: Record) -> Record:
-    return mapping(mapping(mapping(meta.get("source")).get("subagent")).get("thread_spawn"))
+def _base(file: Header) -> Header | None:
+    named = (other for other in with_id(file.base, file.path) if other.rollout == file.base)
+    return next((other for other in named if other.path != file.path), None)
 
 
-@lru_cache(maxsize=100_000)
-def _ids(path: Path, _size: int) -> tuple[str, str]:
-    """The rollout's own id, and its parent's if it is a subagent."""
-    record = first_record(path)
-    meta = mapping(record.get("payload")) if record.get("type") == "session_meta" else {}
-    parent = meta.get("parent_thread_id") or spawn_details(meta).get("parent_thread_id")
-    return string(meta.get("id")), string(parent)
+def lineage(live: Header) -> Lineage:
+    """The files of a thread up to this one, each after its base. A base that is missing or circular is None.
+
+    A second rewind can go back past the first. No base then leads to the file between, but its calls were paid for.
+    """
+    earlier = {
+        (other.started, other.base, other.cut): other  # one of each set of copies
+        for other in (with_id(live.thread, live.path) if live.base else ())
+        if other.thread == live.thread and other.base and other.order[:2] < live.order[:2]
+    }
+    found: Lineage = {}
+    read = set()
+    for last in (*earlier.values(), live):
+        chain: Lineage = {}
+        file: Header | None = last
+        while file and (file.thread, file.order) not in read:
+            read.add((file.thread, file.order))
+            base = _base(file) if file.base else None
+            chain[file] = None if base in chain or base == live else base
+            file = chain[file]
+        found |= reversed(chain.items())
+    return found
 
 
-def rollouts_in(folder: Path) -> list[Path]:
-    """A plain file takes precedence over its compressed sibling."""
-    names = {entry.name for entry in os.scandir(folder) if ROLLOUT.search(entry.name) and entry.is_file()}
-    return [folder / name for name in sorted(names) if name.endswith(".jsonl") or name.rsplit(".", 1)[0] not in names]
+def origin(file: Header) -> list[Path]:
+    """The files of the thread whose records this one may repeat."""
+    name = "" if file.base else file.forked_from or file.parent
+    threads = [other for other in with_id(name, file.path) if other.thread == name != file.thread] if name else []
+    return [other.path for other in lineage(threads[-1])] if threads else []
 
 
-@lru_cache(maxsize=4096)
-def _children_in(folder: Path, _changed: int) -> dict[str, list[tuple[str, Path]]]:
-    children: dict[str, list[tuple[str, Path]]] = {}
-    for path in rollouts_in(folder):
-        own, parent = _ids(path, path.stat().st_size)
-        if parent:
-            children.setdefault(parent, []).append((own, path))
-    return children
-
-
-def _folders(path: Path) -> list[Path]:
-    """The rollout's folder and, in Codex's tree of dates, each later day on which it was still being written."""
-    day = "/".join(path.parent.parts[-3:])
-    if not DAY_FOLDER.fullmatch(day):
-        return [path.parent]
-    last = f"{datetime.fromtimestamp(path.stat().st_mtime, UTC) + timedelta(days=1):%Y/%m/%d}"
-    root = path.parents[3]
-    return [path.parent, *(root / later for later in _days(root) if day < later <= last)]
-
-
-def _days(root: Path) -> list[str]:
-    return sorted(
-        f"{year.name}/{month.name}/{day.name}"
-        for year in os.scandir(root)
-        if year.name.isdigit() and year.is_dir()
-        for month in os.scandir(year)
-        if month.is_dir()
-        for day in os.scandir(month)
-        if day.is_dir()
-    )
-
-
-def subagents(path: Path) -> dict[str, Path]:
-    """All descendants, by thread id."""
-    try:
-        path = path.resolve()
-        own, _ = _ids(path, path.stat().st_size)
-        indexes = [_children_in(folder, folder.stat().st_mtime_ns) for folder in _folders(path)] if own else []
-    except OSError:
-        return {}
-    found, parents = {}, [own]
+def subagents(live: Header) -> dict[str, Header]:
+    """The newest file of each descendant, by thread id."""
+    own = [file.path for file in lineage(live) if file.thread == live.thread] if live.thread else []
+    folders = dict.fromkeys(folder for path in own for folder in folders_around(path, while_written=True))
+    indexes = [children_in(folder) for folder in folders]
+    found: dict[str, Header] = {}
+    parents = [live.thread]
     for parent in parents:
-        for index in indexes:
-            for child, file in index.get(parent, ()):
-                if child not in parents:
-                    parents.append(child)
-                    found[child] = file
+        children = sorted((child for index in indexes for child in index.get(parent, ())), key=lambda c: c.order)
+        newest = {child.thread: child for child in children if child.thread not in parents}
+        parents += newest
+        found |= newest
     return found
 
 
 def companions(source: Source) -> list[Path]:
-    return list(subagents(source.path).values())
+    """The files whose calls are this session's."""
+    live = header(source.path.resolve())
+    earlier = [file.path for file in lineage(live) if file.thread == live.thread and file.order < live.order]
+    children = subagents(live).values()
+    return earlier + [file.path for child in children for file in lineage(child) if file.thread == child.thread]
+
+
+def borrowed(source: Source) -> list[Path]:
+    """The files that this session's history comes from."""
+    live = header(source.path.resolve())
+    return [path for file in lineage(live) for path in (file.path, *origin(file)) if path != live.path]

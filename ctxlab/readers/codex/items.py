@@ -3,10 +3,11 @@
 import re
 from typing import Any
 
+from ctxlab.readers.codex.files import UUID
 from ctxlab.readers.codex.outputs import as_sent, parse_outputs
 from ctxlab.readers.content import content_block, mcp_server
 from ctxlab.readers.events import Block, Other, Script
-from ctxlab.readers.io.values import Record, compact, embedded, mapping, mappings, string
+from ctxlab.readers.io.values import Record, compact, embedded, mapping, mappings, sequence, string
 from ctxlab.readers.tools import intents
 
 CALLS = ("function_call", "custom_tool_call", "local_shell_call", "tool_search_call", "web_search_call")
@@ -21,18 +22,37 @@ INJECTED = (
     (re.compile(r"Another language model started to solve this problem"), "summary"),
     (
         re.compile(
-            r"<(environment_context|turn_aborted|user_action|recommended_plugins|\w+_(instructions|context))[ >]"
+            r"<(environment_context|turn_aborted|user_action|heartbeat|recommended_plugins)[ >]"
+            r"|<\w+_(instructions|context)[ >]"
             r"|Warning: (apply_patch was requested|The maximum number of unified exec)"
         ),
         "injected",
     ),
 )
-AGENT_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+# The same, by the label that newer versions give each part of a message.
+LABELLED = (
+    (re.compile(r"model\.base_instructions"), "system_prompt"),
+    (re.compile(r"agents_md\."), "instructions"),
+    (re.compile(r"\w*skills?\."), "skills"),
+    (re.compile(r"hooks?\."), "hook"),
+    (re.compile(r"compaction\.summary"), "summary"),
+    (re.compile(r"multi_agent\.subagent_notification"), "handback"),
+    (re.compile(r"user\.heartbeat"), "injected"),
+)
+HEARTBEAT = re.compile(r"\s*<heartbeat>\s*<automation_id>")
+SCRIPT_TOOL = re.compile(r"\btools\.(\w+)")
+WEB_TOOL = "web__run"
+NOT_SENT = ("ghost_snapshot", "configuration_update", "compaction_trigger", "other")
 
 
-def _injected_kind(text: str) -> str | None:
-    opening = text[:200].lstrip()
-    return next((kind for pattern, kind in INJECTED if pattern.match(opening)), None)
+def _injected_kind(text: str, label: str, role: object) -> str | None:
+    """None for what the user typed."""
+    if label == "user.text" and role == "user" and not HEARTBEAT.match(text):
+        return None
+    for patterns, subject in ((LABELLED, label), (INJECTED, text[:200].lstrip())):
+        if kind := next((kind for pattern, kind in patterns if pattern.match(subject)), None):
+            return kind
+    return None if role == "user" and label.partition(".")[0] in ("", "unknown", "user") else "injected"
 
 
 def message_blocks(item: Record, model: str | None) -> list[Block]:
@@ -42,10 +62,12 @@ def message_blocks(item: Record, model: str | None) -> list[Block]:
     if role == "system":
         return []
     blocks, typed = [], []
-    for part in [{"text": content}] if isinstance(content, str) else mappings(content):
+    parts = [{"text": content}] if isinstance(content, str) else mappings(content)
+    labels = sequence(mapping(item.get("internal_chat_message_metadata_passthrough")).get("content_item_kinds"))
+    for part, label in zip(parts, labels if len(labels) == len(parts) else [""] * len(parts), strict=True):
         text = string(part.get("text"))
-        if kind := _injected_kind(text) or (None if role == "user" else "injected"):
-            agent = AGENT_ID.search(text[:200]) if kind == "handback" else None
+        if kind := _injected_kind(text, string(label), role):
+            agent = UUID.search(text[:200]) if kind == "handback" else None
             blocks.append(Block(kind, text, agent=agent[0] if agent else None))
         else:
             typed.append(part)
@@ -54,12 +76,13 @@ def message_blocks(item: Record, model: str | None) -> list[Block]:
 
 def call_block(item: Record) -> Block:
     tool = string(item.get("name")) or item["type"].removesuffix("_call")
-    if (namespace := string(item.get("namespace"))).startswith("mcp__"):
+    if (namespace := string(item.get("namespace"))).startswith("mcp__") or namespace == "web":
         tool = f"{namespace.rstrip('_')}__{tool}"
     raw = item.get("arguments") or item.get("input") or item.get("action") or ""
     block = Block("tool_call", f"{tool}\n{compact(raw)}", tool, string(item.get("call_id")) or None)
     block.server = mcp_server(tool)
-    if item["type"] == "web_search_call":
+    called = set(SCRIPT_TOOL.findall(string(raw))) if tool == "exec" else {tool.replace(".", "__")}
+    if item["type"] == "web_search_call" or called == {WEB_TOOL}:
         block.intents = (Other("search"),)
     elif item["type"] == "custom_tool_call":
         block.intents = (Script(string(raw)),) if tool == "exec" else intents(tool, raw)
@@ -99,6 +122,8 @@ def item_blocks(item: Record, limit_tokens: int, model: str | None) -> list[Bloc
         block = content_block("handback", item.get("content"), model)
         block.agent = string(mapping(item.get("author")).get("id") or item.get("author")) or None
         return [block]
+    if kind == "image_generation_call":
+        return [Block("tool_call", string(item.get("revised_prompt")), "image_generation", opaque=True)]
     if kind in ("compaction", "compaction_summary", "context_compaction"):
         return [Block("summary", opaque=True)]
-    return [] if kind == "ghost_snapshot" else None
+    return [] if kind in NOT_SENT else None

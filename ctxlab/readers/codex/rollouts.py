@@ -1,21 +1,34 @@
 """Codex rollouts. The hard part is which usage belongs to which call: see docs/formats.md."""
 
-from functools import partial
-from pathlib import Path
+from typing import NamedTuple
 
-from ctxlab.readers.agents import Format, Source
-from ctxlab.readers.codex import family
-from ctxlab.readers.codex.items import AGENT_ID, item_blocks
+from ctxlab.readers.codex.files import UUID, Header, spawn_details
+from ctxlab.readers.codex.items import item_blocks
 from ctxlab.readers.codex.outputs import BYTES_PER_TOKEN
-from ctxlab.readers.events import MODEL_KINDS, Block, Request, Usage
-from ctxlab.readers.io.values import Record, count, integer, mapping, mappings, required, seconds, string
+from ctxlab.readers.codex.replays import Replay
+from ctxlab.readers.events import MODEL_KINDS, Block, Request, Service, Usage
+from ctxlab.readers.io.values import Record, count, embedded, integer, mapping, mappings, required, seconds, string
 from ctxlab.readers.log import MAIN, Log, Thread
 
 DEFAULT_OUTPUT_LIMIT = 12_000
 POLICY_ALLOWANCE = 1.2
 RETAINED_PROMPT_TOKENS = 20_000
-REPLAY_SECONDS = 2  # a fork writes its parent's history in one burst
-ENVELOPES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted", "token_usage_record")
+IMPORTED_TURN = "external-import-turn"
+BOOKKEEPING = (
+    "world_state",
+    "dynamic_tools_updated",
+    "inter_agent_communication_metadata",
+    "retained_context",
+    "security_risk_score",
+    "realtime_item",
+)
+
+
+class State(NamedTuple):
+    """What a later file takes over from a point in its base."""
+
+    window: list[Block]
+    running_total: Record
 
 
 def _usage(fields: Record) -> Usage | None:
@@ -31,14 +44,22 @@ def _usage(fields: Record) -> Usage | None:
     )
 
 
-def _time_ordered(uuid: str) -> bool:
-    return uuid[14:15] == "7"
+def _since(total: Record, before: Record) -> Record:
+    """What a running total has gained. One that fell has started again."""
+    if count(total.get("input_tokens")) < count(before.get("input_tokens")):
+        return total
+    return {key: count(value) - count(before.get(key)) for key, value in total.items()}
 
 
 class Rollout:
-    def __init__(self, log: Log, thread: Thread) -> None:
-        self.log, self.thread = log, thread
-        self.id: str | None = None
+    """One thread, from the records of one file after another."""
+
+    def __init__(self, log: Log, thread: Thread, live: Header, relatives: list[Header]) -> None:
+        self.log, self.thread, self.live, self.relatives = log, thread, live, relatives
+        self.file, self.replay = live, Replay(live, log.shallow)
+        self.id: str | None = None  # None until the file's header has been read
+        self.service = Service()
+        self.imported = False  # the turn is another agent's
         self.model: str | None = None
         self.output_limit = DEFAULT_OUTPUT_LIMIT
         self.instructions: int | None = None  # the hash of the base instructions
@@ -50,19 +71,43 @@ class Rollout:
         self.answering = False
         self.answer: str | None = None  # its text so far; None once it has called a tool
         self.count_first = False
-        self.running_total: object = None
+        self.running_total: Record = {}
         self.recorded: Usage | None = None  # the last usage record, which a count may repeat
+        self.response = ""  # and its id
         self.responses: set[str] = set()
-        # A fork's replay of its parent.
-        self.inherited = False
-        self.own_ordinal: int | None = None
-        self.replay_ends: float | None = None
+
+    @property
+    def inherited(self) -> bool:
+        return self.replay.active or self.imported or self.file.thread != self.live.thread
+
+    def state(self) -> State:
+        return State(list(self.thread.window), self.running_total)
+
+    def begin(self, file: Header, start: State | None) -> None:
+        self.file, self.replay, self.id = file, Replay(file, self.log.shallow), None
+        window, self.running_total = start or State([], {})
+        self.request, self.answering, self.recorded = None, False, None
+        if window != self.thread.window:
+            self.log.line = 1
+            self.thread.rewrite(window, "rewind")
+
+    def _follow_replay(self, record: Record) -> None:
+        copying = self.replay.active
+        self.replay.see(record)
+        if not copying or self.replay.active:
+            return
+        payload = mapping(record.get("payload"))
+        if self.request and self.request.usage is None and payload.keys() & {"info", "usage"}:
+            self.request.inherited = self.inherited  # only its usage shows that the call was no copy
+        else:  # a copy may keep counts without their items, which says nothing of the order from here on
+            self.request, self.answering = None, False
+        self.count_first = False
 
     def handle(self, record: Record) -> None:
         kind = record.get("type")
         self.log.time = seconds(record.get("timestamp")) or self.log.time
-        if self.inherited:
-            self.inherited = not self._past_replay(record)
+        if not self.replay.over:
+            self._follow_replay(record)
         if "payload" not in record:  # the oldest files: a header, bare items and state lines
             if kind is not None:
                 self._item(record, {})
@@ -82,34 +127,28 @@ class Rollout:
             self._meta(payload)
         elif kind == "compacted":
             self._compacted(payload)
-        elif kind != "world_state":
+        elif kind == "inter_agent_communication":
+            hidden = [{"type": "encrypted_content"}] if payload.get("encrypted_content") else []
+            self._item(
+                payload | {"type": "agent_message", "content": [{"text": string(payload.get("content"))}, *hidden]}, {}
+            )
+        elif kind not in BOOKKEEPING:
             self.log.unknown[string(kind)] += 1
 
     def _meta(self, meta: Record) -> None:
         if self.id is not None:
             return
         self.id, self.thread.cwd = string(meta.get("id")), string(meta.get("cwd"))
-        spawn = family.spawn_details(meta)
-        self.thread.description = string(spawn.get("agent_role") or mapping(meta.get("source")).get("subagent")) or None
+        self.service = Service(string(meta.get("model_provider")) or None, tier=self.service.tier)
+        kind = mapping(meta.get("source")).get("subagent")
+        role = spawn_details(meta).get("agent_role") or mapping(kind).get("other") or kind
+        self.thread.description = string(role) or self.file.agent_path or None
         if self.thread.name == MAIN:
             self.log.id, self.log.version = self.id, string(meta.get("cli_version")) or None
-        if text := string(mapping(meta.get("base_instructions")).get("text")):
+        text = string(mapping(meta.get("base_instructions")).get("text"))
+        if text and self.instructions is None:
             self.instructions = hash(text)
             self.thread.pin(Block("system_prompt", text))
-        self.thread.starts_midway = bool(meta.get("history_base"))
-        self.own_ordinal = integer(meta.get("subagent_history_start_ordinal"))
-        self.inherited = bool(meta.get("forked_from_id") or self.own_ordinal)
-        self.replay_ends = (self.log.time or 0) + REPLAY_SECONDS
-
-    def _past_replay(self, record: Record) -> bool:
-        if self.own_ordinal is not None and (ordinal := integer(record.get("ordinal"))) is not None:
-            return ordinal >= self.own_ordinal
-        payload = mapping(record.get("payload"))
-        turn = string(payload.get("turn_id"))
-        if payload.get("type") == "task_started" and _time_ordered(turn) and _time_ordered(self.id or ""):
-            self.replay_ends = None
-            return turn > (self.id or "")
-        return self.replay_ends is not None and (self.log.time or 0) > self.replay_ends
 
     def _turn_context(self, context: Record) -> None:
         self.model = string(context.get("model")) or self.model
@@ -125,15 +164,23 @@ class Rollout:
             self._count(mapping(event.get("info")))
         elif kind == "task_started":
             self.thread.limit = count(event.get("model_context_window")) or self.thread.limit
-            self.answering = False
+            self.answering, self.imported = False, string(event.get("turn_id")).startswith(IMPORTED_TURN)
+            if self.request and self.request.inherited != self.inherited:
+                self.request = None
+        elif kind == "task_complete":
+            self.imported = False
+        elif kind == "thread_settings_applied":
+            settings = mapping(event.get("thread_settings"))
+            provider = string(settings.get("model_provider_id")) or self.service.provider
+            self.service = Service(provider, tier=string(settings.get("service_tier")) or None)
         elif kind == "item_completed" and mapping(event.get("item")).get("type") == "CommandExecution":
             self.exit_codes.append(integer(event["item"].get("exit_code")))
         elif kind == "thread_rolled_back":
             self._roll_back(count(event.get("num_turns")))
 
     def _open(self) -> Request:
-        self.request = self.thread.request(Request(self.model, inherited=self.inherited))
-        self.answering, self.answer = True, ""
+        self.request = self.thread.request(Request(self.model, service=self.service, inherited=self.inherited))
+        self.answering, self.answer, self.response = True, "", ""
         return self.request
 
     def _bill(self, usage: Usage, call_id: str) -> None:
@@ -147,21 +194,37 @@ class Rollout:
 
     def _usage_record(self, record: Record) -> None:
         usage, response = _usage(mapping(record.get("usage"))), string(record.get("response_id"))
-        if usage and not (response and response in self.responses):
-            self.responses.add(response)
+        if usage is None:
+            return
+        # Some servers give every response the same id.
+        owner = string(record.get("thread_id"))
+        call_id = f"{owner}:{response or f'{self.id}:{len(self.responses)}'}:{usage.input}:{usage.output}"
+        if call_id not in self.responses:
+            self.responses.add(call_id)
             self.model = string(record.get("model")) or self.model
-            self._bill(usage, response or f"{self.id}:{len(self.responses)}:{usage.input}")
-            self.recorded, self.count_first = usage, False
+            self._bill(usage, call_id)
+            self.recorded, self.response, self.count_first = usage, response, False
 
     def _count(self, info: Record) -> None:
         self.thread.limit = count(info.get("model_context_window")) or self.thread.limit
-        usage, total = _usage(mapping(info.get("last_token_usage"))), info.get("total_token_usage")
-        if usage is None or (total and total == self.running_total):
+        total, before = mapping(info.get("total_token_usage")), self.running_total
+        if total and total == before:
+            return
+        last, gained = mapping(info.get("last_token_usage")), _since(total, before)
+        if not last:
+            self.running_total = total or before
+        # A first total may include history that was not read.
+        usage = _usage(last or ({} if self.thread.starts_midway and not before else gained))
+        if usage is None:
             return
         self.running_total = total
         recorded, self.recorded = self.recorded, None
-        if recorded is None or (recorded.input, recorded.output) != (usage.input, usage.output):
-            self._bill(usage, f"{self.id}:{count(mapping(total).get('total_tokens'))}:{usage.input}")
+        if recorded and (recorded.input, recorded.output) == (usage.input, usage.output):
+            return
+        # Before its first call, a thread that goes on from another may repeat that one's last count.
+        waiting = self.request is None and not self.inherited and (self.file.base or self.file.forked_from)
+        if not (waiting and count(gained.get("input_tokens")) > usage.input):
+            self._bill(usage, f"{self.id}:{count(total.get('total_tokens'))}:{usage.input}")
 
     def _blocks(self, item: Record, metadata: Record) -> list[Block]:
         limit = count(metadata.get("history_truncation_token_limit") or metadata.get("fallback_token_limit_override"))
@@ -169,13 +232,28 @@ class Rollout:
         if blocks is None:
             self.log.unknown[f"response_item/{string(item.get('type'))}"] += 1
         for block in blocks or ():
+            if item["type"] == "agent_message":
+                self._address(block)
             if block.kind == "prompt":
                 self.prompts[block] = hash(block.text), len(block.text)
-            elif block.kind == "injected" and hash(block.text) == self.instructions:
+            elif block.kind == "system_prompt" or (block.kind == "injected" and hash(block.text) == self.instructions):
                 block.kind = "system_prompt"  # sent as an item, which the header only repeats
                 if self.thread.pinned:
                     self.thread.repin([])
         return blocks or []
+
+    def _address(self, message: Block) -> None:
+        """A message from an agent above this one is its prompt. Any other is a subagent's answer."""
+        if message.agent and self.live.agent_path.startswith(f"{message.agent}/"):
+            message.kind, message.agent = "prompt", None
+        elif message.agent:
+            message.agent = self._thread_at(message.agent)
+
+    def _thread_at(self, agent_path: str) -> str:
+        """The subagent that has this path now: one that was closed leaves its path free."""
+        named = [relative for relative in self.relatives if relative.agent_path == agent_path]
+        begun = [relative for relative in named if relative.started <= (self.log.time or 0)]
+        return (begun or named[:1])[-1].thread if named else agent_path
 
     def _item(self, item: Record, metadata: Record) -> None:
         for block in self._blocks(item, metadata):
@@ -197,21 +275,27 @@ class Rollout:
     def _complete(self, block: Block) -> None:
         """Add what the records around an output say of it."""
         tool, codes, self.exit_codes = self.tools.pop(block.call_id, None), self.exit_codes, []
-        agent = AGENT_ID.search(block.text[:300]) if tool in ("spawn_agent", "wait_agent", "close_agent") else None
+        agent = self._agent_in(block.text) if tool in ("spawn_agent", "wait_agent", "close_agent") else None
         if agent and tool != "spawn_agent":
-            block.agent = agent[0]
-        elif agent and not self.inherited:
-            self.log.spawned[agent[0]] = self.log.line if self.thread.name == MAIN else None
+            block.agent = agent
+        elif agent and not self.inherited:  # a line places it only in a thread of one file
+            self.log.spawned[agent] = self.log.line if self.thread.name == MAIN and not self.live.base else None
         # Commands that run side by side finish in any order, so only a unanimous code can be placed.
         if tool == "exec" and len(set(codes)) == 1:
             for output in block.outputs:
                 if output.exit_code is None and not output.running:
                     output.exit_code = codes[0]
 
+    def _agent_in(self, output: str) -> str | None:
+        if found := UUID.search(output[:300]):
+            return found[0]
+        agent_path = string(mapping(embedded(output)).get("task_name"))
+        return self._thread_at(agent_path) if agent_path else None
+
     def _compacted(self, record: Record) -> None:
         request, summary = self.request, string(record.get("message"))
         if request is not None:
-            named = request.id is not None and request.id == record.get("compaction_response_id")
+            named = bool(request.usage and self.response) and self.response == record.get("compaction_response_id")
             wrote_summary = bool(self.answer and self.answer.strip() and self.answer.strip() in summary)
             if named or wrote_summary or (self.answering and self.answer == "" and request.usage):
                 request.kind = "compaction"
@@ -255,22 +339,3 @@ class Rollout:
                 cut -= 1
             self.answering = False
             self.thread.rewrite(window[:cut], "rewind")
-
-
-def _read_rollout(path: Path, log: Log, name: str) -> None:
-    log.feed(log.records(path), Rollout(log, log.thread(name)).handle)
-
-
-def read(source: Source, log: Log) -> None:
-    _read_rollout(source.path, log, MAIN)
-    for name, path in family.subagents(source.path).items():
-        log.include(path, partial(_read_rollout, path, log, name))
-
-
-def recognises(record: Record) -> bool:
-    if "payload" in record:
-        return record.get("type") in ENVELOPES
-    return record.get("record_type") == "state" or record.keys() >= {"id", "timestamp", "instructions"}
-
-
-FORMAT = Format("codex", read, record=recognises, companions=family.companions)

@@ -60,6 +60,7 @@ class Thread:
     def request(self, request: Request) -> Request:
         request.line, request.time = self.log.line, self.log.time
         self.requests += 1
+        self.log.calls.append(request)
         self.log.listener(self, request)
         return request
 
@@ -113,11 +114,20 @@ class Log:
     spawned: dict[str, int | None] = field(default_factory=dict)  # subagents that the log names, and where
     unlisted_problems: int = 0
     stated: dict[str, tuple[Usage, float]] = field(default_factory=dict)  # the agent's own totals and cost, by model
+    calls: list[Request] = field(default_factory=list)  # of all threads, as they were read
 
     def thread(self, name: str = MAIN) -> Thread:
         if name not in self.threads:
             self.threads[name] = Thread(name, self, self.file)
         return self.threads[name]
+
+    def mark_copies(self) -> None:
+        """A call that was read before, as in the history that a fork opens with, was paid for there."""
+        seen: set[str] = set()
+        for request in self.calls:
+            if request.id is not None:
+                request.inherited |= request.id in seen
+                seen.add(request.id)
 
     def problem(self, message: str, line: int | None = None) -> None:
         if len(self.problems) < MAX_PROBLEMS:

@@ -1,6 +1,7 @@
 """Claude Code's user text, attachments and tool results as blocks."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from ctxlab.readers.content import content_block, mcp_server
@@ -11,8 +12,10 @@ from ctxlab.readers.outputs import command_output, numbered_output
 # Text under the user's role that the user did not type, by how it opens.
 UNTYPED = (
     (re.compile(r"<system-reminder>\s*\w+(:\S+)? hook"), "hook"),
+    (re.compile(r"[A-Z]\w+(:\S+)? hook (feedback:|blocking error|additional context:)"), "hook"),
     (re.compile(r"<(local-command-std(out|err)|bash-(input|stdout|stderr)|task-notification|bash-notif)"), "notice"),
-    (re.compile(r"<(agent-notification|teammate-message)"), "handback"),
+    (re.compile(r"<(agent-notification|(teammate|cross-session|agent)-message)"), "handback"),
+    (re.compile(r"Another Claude session sent a message[^\n]*:\s*<"), "handback"),
     (re.compile(r"<(system-reminder|ide_\w+|local-command-caveat)>|\[Request interrupted by user"), "injected"),
     (re.compile(r"Base directory for this skill"), "skills"),
 )
@@ -27,17 +30,21 @@ ATTACHMENTS = {
     "mcp_instructions_delta": ("tool_definitions", "addedBlocks"),
     "hook_additional_context": ("hook", "content"),
     "hook_blocking_error": ("hook", "blockingError"),
-    "edited_text_file": ("notice", "snippet"),
     "diagnostics": ("notice", "files"),
-    "task_reminder": ("injected", "content"),
-    "todo_reminder": ("injected", "content"),
     "plan_file_reference": ("injected", "planContent"),
     "compact_file_reference": ("injected", "filename"),
     "date_change": ("injected", "newDate"),
 }
 UNSENT = ("hook_success", "hook_cancelled", "hook_system_message", "hook_non_blocking_error", "command_permissions")
 UNLOGGED_TEXT = ("plan_mode", "plan_mode_exit", "plan_mode_reentry", "auto_mode", "auto_mode_exit", "output_style")
+HUMAN_ORIGINS = (None, "human", "channel")
 REMINDER_TOKENS = 160
+# What the agent or the editor puts ahead of the user's words, in the same text.
+_PREFACE = re.compile(
+    r"\s*(?:<(system-reminder|ide_\w+|local-command-caveat)>.*?</\1>|\[Request interrupted by user[^\]]*\])\s*",
+    re.DOTALL,
+)
+_NUMBERED = re.compile(r"^ *(\d{1,9})(?:[\t→]|$)(.*)", re.MULTILINE)
 _EXIT = re.compile(r"Exit code (\d{1,10})\n?")
 _POLLED = re.compile(r"<(?:output|stdout)>\n?(.*)</(?:output|stdout)>", re.DOTALL)
 _TRAILER = re.compile(r"\n\n?(?:<system-reminder>|Shell cwd was reset to )")
@@ -48,10 +55,22 @@ def user_kind(text: str, typed: str = "prompt") -> str:
     return next((kind for pattern, kind in UNTYPED if pattern.match(opening)), typed)
 
 
+def _parts(content: Any) -> Iterator[Record]:
+    """The parts of a message, with any prefaces parted from the text that follows them."""
+    for part in [{"text": content}] if isinstance(content, str) else mappings(content):
+        text, at = string(part.get("text")), 0
+        while (preface := _PREFACE.match(text, at)) and preface.end() < len(text):
+            if preface[1] and text.count(f"<{preface[1]}>", at, preface.end()) > 1:
+                break  # it quotes its own tag, so its end is not known
+            yield {"text": preface[0]}
+            at = preface.end()
+        yield {"text": text[at:]} if at else part
+
+
 def user_blocks(content: Any, typed: str, model: str | None) -> list[Block]:
     """`typed` is the kind for text that no pattern marks as injected."""
     blocks, rest = [], []
-    for part in [{"text": content}] if isinstance(content, str) else mappings(content):
+    for part in _parts(content):
         text = string(part.get("text"))
         if (kind := user_kind(text, typed)) == typed:
             rest.append(part)
@@ -89,6 +108,32 @@ def _attached_file(attachment: Record, rendered: str) -> Block:
     return Block("attachment", rendered or numbered, intents=(read,), outputs=(Output(text, start=start),))
 
 
+def _changed_file(attachment: Record, rendered: str) -> Block:
+    """The notice shows runs of the file's lines as they now stand."""
+    snippet, path = string(attachment.get("snippet")), string(attachment.get("filename"))
+    runs: dict[int, list[str]] = {}  # by the number of the first line
+    start = following = -1
+    for number, line in _NUMBERED.findall(snippet) if path else ():
+        if int(number) != following:
+            start = int(number)
+            runs[start] = []
+        runs[start].append(f"{line}\n")
+        following = int(number) + 1
+    reads = tuple(ReadFile(path, max(start, 1)) for start in runs)
+    outputs = tuple(Output("".join(lines), start=max(start, 1)) for start, lines in runs.items())
+    return Block("notice", rendered or snippet, intents=reads, outputs=outputs)
+
+
+def _task_reminder(attachment: Record) -> Block:
+    """It sends one line for each task, without the description."""
+    lines = [
+        f"#{string(task.get('id')) or n}. [{string(task.get('status'))}] "
+        + string(task.get("subject") or task.get("content"))
+        for n, task in enumerate(mappings(attachment.get("content")), 1)
+    ]
+    return Block("injected", "\n".join(lines), extra_tokens=REMINDER_TOKENS)
+
+
 def attachment_blocks(record: Record, model: str | None) -> list[Block] | None:
     """None for an attachment of an unknown type whose text is not logged."""
     attachment = record["attachment"]
@@ -96,9 +141,12 @@ def attachment_blocks(record: Record, model: str | None) -> list[Block] | None:
     rendered = _words([part.get("content") for part in mappings(record.get("rendered"))])
     if name == "queued_command":
         typed = attachment.get("commandMode") in (None, "prompt") and not attachment.get("isMeta")
+        typed &= mapping(attachment.get("origin")).get("kind") in HUMAN_ORIGINS
         return user_blocks(attachment.get("prompt"), "prompt" if typed else "notice", model)
     if name == "file":
         return [_attached_file(attachment, rendered)]
+    if name == "edited_text_file":
+        return [_changed_file(attachment, rendered)]
     kind, field = ATTACHMENTS.get(name, ("hook" if name.startswith("hook") else "injected", ""))
     if rendered:
         return [Block(kind, rendered)]
@@ -107,9 +155,10 @@ def attachment_blocks(record: Record, model: str | None) -> list[Block] | None:
     if name == "mcp_instructions_delta":
         pairs = zip(sequence(attachment.get("addedNames")), sequence(attachment.get(field)), strict=False)
         return _by_server([(re.sub(r"[^\w-]", "_", string(server)), string(text)) for server, text in pairs])
+    if name in ("task_reminder", "todo_reminder"):
+        return [_task_reminder(attachment)]
     if field:
-        wording = REMINDER_TOKENS if name.endswith("_reminder") else 0
-        return [Block(kind, _words(attachment.get(field)), extra_tokens=wording)]
+        return [Block(kind, _words(attachment.get(field)))]
     if name in UNLOGGED_TEXT:
         return [Block("injected", opaque=True)]
     return [] if name in UNSENT else None

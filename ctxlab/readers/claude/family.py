@@ -6,11 +6,21 @@ from pathlib import Path
 
 from ctxlab.readers.agents import Source
 from ctxlab.readers.io.records import first_record
-from ctxlab.readers.io.values import string
+from ctxlab.readers.io.values import Record, string
 
 
 def stem(path: Path) -> str:
     return path.name.partition(".")[0]
+
+
+def meta(path: Path) -> Record:
+    return first_record(path.with_name(f"{stem(path)}.meta.json"))
+
+
+def is_fork(path: Path) -> bool:
+    """Whether this subagent's file opens with a copy of another thread."""
+    about = meta(path)
+    return about.get("isFork") is True or about.get("agentType") == "fork" or path.name.startswith("agent-aside_")
 
 
 def _agent_files(paths: Iterator[Path]) -> list[Path]:

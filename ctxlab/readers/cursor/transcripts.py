@@ -131,7 +131,9 @@ def read_text(source: Source, log: Log) -> None:
 
 
 def is_message(record: Record) -> bool:
-    return record.get("role") in ("user", "assistant") and "content" in mapping(record.get("message"))
+    """A copy that pi makes of a subagent's messages has the same shape, but also a `recordType`."""
+    spoken = record.get("role") in ("user", "assistant") and "content" in mapping(record.get("message"))
+    return spoken and "recordType" not in record
 
 
 def is_text(opening: str) -> bool:

@@ -10,7 +10,7 @@ from ctxlab.readers.openclaw import entries, store
 def usual_files() -> Iterator[Path]:
     home = Path.home()
     for state in (folder_from("OPENCLAW_STATE_DIR", home / ".openclaw"), home / ".clawdbot", home / ".moltbot"):
-        for pattern in ("agent/openclaw-agent.sqlite", "sessions/*.jsonl", "sessions/*.jsonl.[dz]*"):
+        for pattern in ("agent/openclaw-agent.sqlite", "sessions/*.jsonl", "sessions/*.jsonl.[dgrz]*"):
             yield from (path for path in sorted(state.glob(f"agents/*/{pattern}")) if ".trajectory." not in path.name)
     yield from sorted(folder_from("PI_CODING_AGENT_DIR", home / ".pi/agent").glob("sessions/*/*.jsonl"))
 

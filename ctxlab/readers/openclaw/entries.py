@@ -1,31 +1,24 @@
 """The JSON Lines sessions of OpenClaw and pi: a tree of entries."""
 
 from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 from ctxlab.readers.agents import Format, Source
 from ctxlab.readers.content import content_block
-from ctxlab.readers.events import Block, Output, ReadFile, Request, Service, Shell, Usage
+from ctxlab.readers.events import MODEL_KINDS, Block, Output, ReadFile, Shell
+from ctxlab.readers.io.records import first_record
 from ctxlab.readers.io.values import Record, count, integer, mapping, mappings, required, seconds, sequence, string
-from ctxlab.readers.log import MAIN, Log, Thread, dollars, stub
+from ctxlab.readers.log import MAIN, Log, Thread, stub
+from ctxlab.readers.openclaw import family
+from ctxlab.readers.openclaw.billing import Biller, usage_of
+from ctxlab.readers.openclaw.system import System, patched
 from ctxlab.readers.outputs import command_output, without_footer
 from ctxlab.readers.tools import call_block
 
-BOOKKEEPING = ("model_change", "thinking_level_change", "label", "session_info")
+BOOKKEEPING = ("model_change", "thinking_level_change", "label", "session_info", "usage")
 OWN_MESSAGES = ("delivery-mirror", "gateway-injected")
-
-
-def _usage(fields: Record) -> Usage | None:
-    fresh, cached, written, output = (count(fields.get(key)) for key in ("input", "cacheRead", "cacheWrite", "output"))
-    if cached and fresh >= cached and fields.get("totalTokens") == fresh + written + output:
-        fresh -= cached  # the Google provider leaves cached tokens inside `input`
-    total = fresh + cached + written
-    hour, reasoning = count(fields.get("cacheWrite1h")), count(fields.get("reasoningTokens")) or None
-    return Usage(total, cached, output, written, hour, reasoning) if total else None
-
-
-def _stated_usd(fields: Record) -> float | None:
-    """pi logs a cost of zero for any model that it has no price for, so zero says nothing."""
-    return dollars(mapping(fields.get("cost")).get("total")) or None
 
 
 @dataclass(eq=False)
@@ -34,6 +27,9 @@ class Entry:
     blocks: list[Block] = field(default_factory=list)
     restarts: bool = False  # a compaction or a reset
     first_kept: "Entry | None" = None
+    edits: "Entry | None" = None  # the entry whose blocks it replaces with `replacement`
+    replacement: list[Block] = field(default_factory=list)
+    system: System = field(default_factory=dict)
 
 
 class Tree:
@@ -42,7 +38,8 @@ class Tree:
         self.entries: dict[str, Entry] = {}
         self.in_order: list[Entry] = []  # version 1 has no ids, and counts entries instead
         self.leaf: Entry | None = None
-        self.model: str | None = None
+        self.biller = Biller(thread)
+        self.system: System = {}
         self.calls: dict[str | None, bool] = {}  # whether each tool call is a read
         self.stubs: dict[Block, Block] = {}
         self.frozen: dict[str, int] = {}
@@ -55,20 +52,24 @@ class Tree:
         parent = self.entries.get(string(record.get("parentId")), self.leaf)
         if record.get("parentId", "") is None and kind == "message":
             parent = None
-        entry = Entry(parent)
+        entry = Entry(parent, system=parent.system if parent else {})
         self.in_order.append(entry)
         if kind == "session":
             self._header(record)
             return
         if key:
             self.entries[key] = entry
+        self.biller.note(record)
         if kind in BOOKKEEPING and parent is not self.leaf:
             return  # another branch, which matters only once something is said on it
         if self.leaf is not None and parent is not self.leaf and (window := self._window(parent)) != self.thread.window:
             self.thread.rewrite(window, "rewind")
         self.leaf = entry
+        self._instruct(entry, record)
         if kind in ("compaction", "reset"):
             self._restart(entry, record)
+        elif kind == "context_edit":
+            self._edit(entry, record)
         elif kind == "custom":
             self._freeze(mapping(record.get("data")))
         else:
@@ -80,6 +81,34 @@ class Tree:
         self.thread.cwd = string(record.get("cwd"))
         if self.thread.name == MAIN:
             self.log.id, self.log.version = string(record.get("id")), f"format {count(record.get('version')) or 1}"
+
+    def _instruct(self, entry: Entry, record: Record) -> None:
+        """Pin the system prompt and tools that hold from this entry on."""
+        if (message := mapping(record.get("message"))).get("role") == "system":
+            entry.system = patched(entry.system, message)
+        elif checkpoint := mapping(record.get("systemMessage")):
+            entry.system = patched(entry.system, checkpoint, whole=True)
+        if entry.system is self.system:
+            return
+        self.system, blocks = entry.system, [block for block, _ in entry.system.values()]
+        if not self.thread.pinned and all(block.serial < 0 for block in blocks):
+            for block in blocks:
+                self.thread.pin(block)
+        elif set(blocks) != set(self.thread.pinned):
+            self.thread.repin(blocks)
+
+    def _edit(self, entry: Entry, record: Record) -> None:
+        entry.edits = self.entries.get(string(record.get("targetId")))
+        if entry.edits and entry.edits.blocks:
+            entry.replacement = self._replacement(entry.edits.blocks[0], record.get("replacement"))
+        if (window := self._window(entry)) != self.thread.window:
+            self.thread.rewrite(window, "cleared")
+
+    def _replacement(self, original: Block, content: Any) -> list[Block]:
+        if content is None:
+            return []
+        text = content_block("message", mapping(content).get("content", content), self.biller.model).text
+        return [Block("message", text, shortens=original) if original.kind in MODEL_KINDS else stub(original, text)]
 
     def _window(self, entry: Entry | None) -> list[Block]:
         """What a call after this entry sees: the newest summary, the entries that it kept, and those since."""
@@ -93,7 +122,9 @@ class Tree:
             if restart is not None and restart.first_kept in (None, entry):
                 break
             entry = entry.parent
-        blocks = (restart.blocks if restart else []) + [block for step in reversed(path) for block in step.blocks]
+        path.reverse()
+        edited = {step.edits: step.replacement for step in path if step.edits}
+        blocks = [block for step in ([restart] if restart else []) + path for block in edited.get(step, step.blocks)]
         return [self.stubs.get(block, block) for block in blocks]
 
     def _restart(self, entry: Entry, record: Record) -> None:
@@ -127,7 +158,7 @@ class Tree:
     def _blocks(self, record: Record) -> list[Block]:
         kind = record.get("type")
         if kind == "custom_message":
-            return [content_block("injected", record.get("content"), self.model)]
+            return [content_block("injected", record.get("content"), self.biller.model)]
         if kind == "branch_summary":
             return [Block("summary", string(record.get("summary")))]
         if kind != "message":
@@ -136,7 +167,7 @@ class Tree:
             return []
         message = required(record, "message")
         role = message.get("role")
-        if message.get("excludeFromContext"):
+        if message.get("excludeFromContext") or role == "system":
             return []
         if role == "assistant":
             return self._answer(message)
@@ -149,19 +180,15 @@ class Tree:
         if role not in ("user", "custom", "hookMessage"):
             self.log.unknown[f"role/{string(role)}"] += 1
             return []
-        return [content_block("prompt" if role == "user" else "injected", message.get("content"), self.model)]
+        return [content_block("prompt" if role == "user" else "injected", message.get("content"), self.biller.model)]
 
     def _answer(self, message: Record) -> list[Block]:
-        usage, stopped = _usage(mapping(message.get("usage"))), message.get("stopReason") in ("error", "aborted")
+        usage, stopped = usage_of(mapping(message.get("usage"))), message.get("stopReason") in ("error", "aborted")
         if message.get("model") in OWN_MESSAGES:
-            return [content_block("injected", message.get("content"), self.model)]
+            return [content_block("injected", message.get("content"), self.biller.model)]
         if stopped and usage is None:
             return []
-        self.model = string(message.get("model")) or None
-        stamp = message.get("timestamp")
-        call_id = string(message.get("responseId")) or (f"{stamp}:{usage.input}" if stamp and usage else None)
-        service, usd = Service(string(message.get("provider")) or None), _stated_usd(mapping(message.get("usage")))
-        self.thread.request(Request(self.model, usage, call_id, service=service, stated_usd=usd))
+        self.biller.answer(message)
         blocks = []
         for part in [] if stopped else mappings(message.get("content")):  # a stopped answer is never sent again
             if part.get("type") == "toolCall":
@@ -174,7 +201,7 @@ class Tree:
         return blocks
 
     def _result(self, message: Record) -> Block:
-        block = content_block("tool_output", message.get("content"), self.model)
+        block = content_block("tool_output", message.get("content"), self.biller.model)
         block.call_id, details = string(message.get("toolCallId")), mapping(message.get("details"))
         text, more = without_footer(block.text)
         output, failed = command_output(text), message.get("isError") is True
@@ -190,8 +217,19 @@ class Tree:
         return block
 
 
+def _read_subagent(path: Path, log: Log) -> None:
+    header = first_record(path)
+    if header.get("type") == "session":
+        name = string(header.get("id"))
+        name = name if name and name not in log.threads else f"subagent-{len(log.threads)}"
+        log.feed(log.records(path), Tree(log, log.thread(name)).handle)
+
+
 def read_lines(source: Source, log: Log) -> None:
     log.feed(log.records(source.path), Tree(log, log.thread()).handle)
+    for path in [] if log.shallow else family.companions(source):
+        log.include(path, partial(_read_subagent, path, log))
+    log.mark_copies()
 
 
 def recognises(record: Record) -> bool:
@@ -200,4 +238,4 @@ def recognises(record: Record) -> bool:
     return record.get("type") == "message" and "parentId" in record and "role" in mapping(record.get("message"))
 
 
-LINES = Format("openclaw-jsonl", read_lines, record=recognises)
+LINES = Format("openclaw-jsonl", read_lines, record=recognises, companions=family.companions)

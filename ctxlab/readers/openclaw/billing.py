@@ -21,11 +21,23 @@ def _stated_usd(fields: Record) -> float | None:
     return dollars(mapping(fields.get("cost")).get("total")) or None
 
 
+def mark_subagent_totals(parents: list[Request], children: list[Request]) -> None:
+    """A tool that ran subagents may report the sum of their calls, which their own sessions already hold."""
+    began = 0.0
+    for call in parents:
+        if call.kind == "turn":
+            began = call.time or began
+        elif call.kind == "side" and call.usage and call.time:
+            during = [c.usage for c in children if c.usage and not c.inherited and began <= (c.time or 0) <= call.time]
+            call.inherited |= sum(usage.input for usage in during) == call.usage.input
+
+
 class Biller:
     def __init__(self, thread: Thread) -> None:
         self.thread = thread
         self.model: str | None = None
         self.provider: str | None = None
+        self.stamp: float | None = None  # the time of the entry in hand
 
     def answer(self, message: Record) -> None:
         self.model, self.provider = string(message.get("model")) or None, string(message.get("provider")) or None
@@ -34,13 +46,14 @@ class Biller:
     def _request(self, fields: Record, model: str | None, provider: str | None) -> Request:
         """A relay may give every response one id, so the time and size, which copies keep, are part of ours."""
         logged = mapping(fields.get("usage"))
-        usage, stamp = usage_of(logged), seconds(fields.get("timestamp")) or self.thread.log.time
-        name = string(fields.get("responseId") or fields.get("id") or fields.get("toolCallId"))
+        usage, name = usage_of(logged), string(fields.get("responseId") or fields.get("toolCallId"))
+        stamp = seconds(fields.get("timestamp")) or self.stamp
         call_id = f"{name}:{stamp}:{usage.input if usage else 0}" if name or (stamp and usage) else None
         return Request(model, usage, call_id, service=Service(provider), stated_usd=_stated_usd(logged))
 
     def note(self, record: Record) -> None:
-        """Calls that send a window of their own: a summariser's, a cache warmer's or a tool's."""
+        """See each entry, for the calls that send a window of their own: a summariser's, a warmer's or a tool's."""
+        self.stamp = seconds(record.get("timestamp"))
         kind, message = record.get("type"), mapping(record.get("message"))
         if kind == "model_change":
             self.model, self.provider = string(record.get("modelId")) or None, string(record.get("provider")) or None

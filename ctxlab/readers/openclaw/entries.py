@@ -12,7 +12,7 @@ from ctxlab.readers.io.records import first_record
 from ctxlab.readers.io.values import Record, count, integer, mapping, mappings, required, seconds, sequence, string
 from ctxlab.readers.log import MAIN, Log, Thread, stub
 from ctxlab.readers.openclaw import family
-from ctxlab.readers.openclaw.billing import Biller, usage_of
+from ctxlab.readers.openclaw.billing import Biller, mark_subagent_totals, usage_of
 from ctxlab.readers.openclaw.system import System, patched
 from ctxlab.readers.outputs import command_output, without_footer
 from ctxlab.readers.tools import call_block
@@ -227,9 +227,11 @@ def _read_subagent(path: Path, log: Log) -> None:
 
 def read_lines(source: Source, log: Log) -> None:
     log.feed(log.records(source.path), Tree(log, log.thread()).handle)
+    own = len(log.calls)
     for path in [] if log.shallow else family.companions(source):
         log.include(path, partial(_read_subagent, path, log))
     log.mark_copies()
+    mark_subagent_totals(log.calls[:own], log.calls[own:])
 
 
 def recognises(record: Record) -> bool:

@@ -17,7 +17,8 @@ def patched(system: System, message: Record, whole: bool = False) -> System:
         server = mcp_server(name) if kind == "tool_definitions" else None
         result.pop((kind, name), None)
         if text:
-            result[kind, name] = known.pop((kind, hash(text)), None) or Block(kind, text, server=server), hash(text)
+            block = known.pop((kind, hash(text)), Block(kind, text, server=server))
+            result[kind, name] = block, hash(text)
 
     text = content_block("system_prompt", message.get("content"), None).text
     put("system_prompt", f"content {hash(text)}", text)

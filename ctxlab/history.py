@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from ctxlab.context.options import Options
+from ctxlab.display.sentences import omissions
 from ctxlab.errors import TranscriptError
 from ctxlab.readers.agents import Source
 from ctxlab.readers.discovery import PathLike, find_sources
@@ -32,6 +33,9 @@ SUMMED = (
     "estimated_calls",
     "partial_calls",
     "problems",
+    "missing_subagents",
+    "unlogged_summaries",
+    "unlogged_summary_tokens",
 )
 
 
@@ -72,7 +76,10 @@ class History(Transcribed):
         priced = [row["priced_cost_usd"] for row in rows if row["priced_cost_usd"] is not None]
         covered = [row["signal_coverage"] * row["input_tokens"] for row in rows]
         signal = sum((row["density"] or 0) * tokens for row, tokens in zip(rows, covered, strict=True))
+        summaries = [row["unlogged_summary_usd"] for row in rows]
         return totals | {
+            "at_least": omissions(totals),
+            "unlogged_summary_usd": None if None in summaries else sum(summaries),
             "cost_usd": sum(priced) if priced and not totals["unpriced_calls"] else None,
             "priced_cost_usd": sum(priced) if priced else None,
             "density": signal / sum(covered) if any(covered) else None,

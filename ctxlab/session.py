@@ -8,6 +8,7 @@ import polars as pl
 
 from ctxlab.analysis import signal, windows
 from ctxlab.context.options import Options, options_from
+from ctxlab.display.sentences import card, omissions
 from ctxlab.readers.agents import Source
 from ctxlab.readers.discovery import PathLike, resolve
 from ctxlab.readers.texts import Key, read_texts
@@ -34,8 +35,9 @@ class Session(Transcribed):
         self._source = source  # None once the text is redacted
 
     def summary(self) -> dict[str, Any]:
-        """The headline figures (the row of `sessions`) and the findings, as plain JSON values."""
-        return json_safe(self.sessions.row(0, named=True)) | {"findings": self.findings().drop("session_id").to_dicts()}
+        """The row of `sessions` and the findings, as plain JSON values. `at_least` says why totals are lower bounds."""
+        row = json_safe(self.sessions.row(0, named=True))
+        return row | {"at_least": omissions(row), "findings": self.findings().drop("session_id").to_dicts()}
 
     def findings(self) -> pl.DataFrame:
         """What filled the window to no purpose, with the evidence, costliest first."""
@@ -91,8 +93,6 @@ class Session(Transcribed):
         return f"<Session {row['session_id']!r}: {row['agent']}, {row['turns']} turns, {row['calls']} calls>"
 
     def _repr_html_(self) -> str:
-        from ctxlab.display.sentences import card
-
         return card(self).html
 
 

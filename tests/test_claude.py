@@ -7,8 +7,9 @@ import pytest
 import ctxlab
 from ctxlab.readers import registry
 from ctxlab.readers.claude.order import causes_first
-from ctxlab.readers.events import Block, ReadFile, Service, Usage
+from ctxlab.readers.events import Block, ReadFile, Usage
 from ctxlab.readers.log import Log
+from ctxlab.tables.prices import Service
 from tests.scripts import Claude, assert_adds_up, main, write_lines
 
 

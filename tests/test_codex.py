@@ -10,8 +10,9 @@ import pytest
 import ctxlab
 from ctxlab.locations import ROOT
 from ctxlab.readers import registry
-from ctxlab.readers.events import Request, Service
+from ctxlab.readers.events import Request
 from ctxlab.readers.log import Log
+from ctxlab.tables.prices import Service
 from tests.scripts import Codex, assert_adds_up, labels_at, write_lines
 
 

@@ -158,7 +158,7 @@ def test_a_placeholder_output_is_estimated_and_says_so(tmp_path):
 
 
 def test_cache_misses_get_their_cause_and_cost(tmp_path):
-    script = Codex(5000).prompt().output(10).idle(30).output(10).model("gpt-5.4").output(10).compact().say().say()
+    script = Codex(5000).prompt().output(10).idle(25 * 60).output(10).model("gpt-5.4").output(10).compact().say().say()
     misses = caching.cache_misses(script.load(tmp_path, prices=PRICES))
     assert misses["cause"].to_list() == [caching.IDLE, "model switch", "changed prefix"]
     assert misses.select("missed_tokens", "extra_usd").row(0) == (5003, 5003 * 9)

@@ -42,7 +42,7 @@ SESSIONS = {
     "long_prompt": lambda bad: Codex().prompt(filler(4000 if bad else 500)).say(times=3),
     "heavy_overhead": lambda bad: Codex(40_000 if bad else 15_000).prompt().say(times=3),
     "rediscovery": rediscovery,
-    "cache_expiry": lambda bad: Codex(15_000).prompt().say().idle(60 if bad else 1).prompt().say(),
+    "cache_expiry": lambda bad: Codex(15_000).prompt().say().idle(25 * 60 if bad else 1).prompt().say(),
 }
 
 
@@ -79,6 +79,6 @@ def test_at_most_five_ranked_by_dollars_or_else_tokens(tmp_path, model, measure)
         .read("a.js", A)
         .read("a.js", A)
     )
-    s = script.idle(60).say(times=5).load(tmp_path)
+    s = script.idle(25 * 60).say(times=5).load(tmp_path)
     assert findings(s, most=10).height == 6
     assert findings(s)[measure].to_list() == sorted(findings(s, most=10)[measure], reverse=True)[:5]

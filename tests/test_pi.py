@@ -3,7 +3,7 @@
 import pytest
 
 import ctxlab
-from ctxlab.readers.events import Service
+from ctxlab.tables.prices import Service
 from tests.scripts import assert_adds_up, filler, main, write_lines
 from tests.test_claude import inputs, read
 

@@ -30,7 +30,7 @@ def interpret_escapes(text: str) -> str:
 class _Walk:
     def __init__(self) -> None:
         self.pipelines: list[Pipeline] = []
-        self.variables: dict[str, str] = {}
+        self.variables: dict[str, str] = {"HOME": "~", "PWD": "."}
 
     def word(self, node: Node) -> str:
         kind = node.type
@@ -53,6 +53,8 @@ class _Walk:
             commands = [command for pipeline in inner.pipelines for command in pipeline.commands]
             if len(commands) == 1 and commands[0].words == ["cat"] and commands[0].stdin is not None:
                 return commands[0].stdin.rstrip("\n")
+            if [command.words for command in commands] == [["pwd"]]:
+                return "."
         return UNKNOWN if node.is_named else source(node)
 
     def _string(self, node: Node) -> str:

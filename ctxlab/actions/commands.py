@@ -4,16 +4,17 @@ import re
 from functools import lru_cache
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ctxlab.actions.bash import interpret_escapes, parse_bash
-from ctxlab.actions.git import git_steps
+from ctxlab.actions.git import git_steps, shown_files
 from ctxlab.actions.javascript import tool_calls
 from ctxlab.actions.patches import parse_patch
 from ctxlab.actions.paths import is_windows, resolve
 from ctxlab.actions.powershell import CMDLET, parse_powershell
 from ctxlab.actions.reads import is_literal, operands, parse_reads
 from ctxlab.actions.steps import UNKNOWN, Command, Commit, Echo, Edit, Pipeline, Read, Run, Step
-from ctxlab.readers.events import Intent, Other, Patch, Poll, ReadFile, Replace, Script, Shell, WriteFile
+from ctxlab.readers.events import Intent, Other, Patch, Poll, Purpose, ReadFile, Replace, Script, Shell, WriteFile
 from ctxlab.readers.tools import intents as intents_of
 
 MAX_SCRIPT = 2**20  # a longer one is not parsed, and counts as one unknown command
@@ -39,6 +40,10 @@ WRAPPERS = {"sudo", "time", "command", "env", "nohup", "rtk", "exec", "builtin",
 SHELLS = {"bash", "sh", "zsh", "dash", "pwsh", "powershell"}
 _SCRIPT_WRITES = re.compile(r"write_text\(|open\([^\n]*['\"][wa]['\"]|writeFileSync\(")
 _SCRIPT_PATH = re.compile(r"""(?:Path\(|open\(|FileSync\(|\b(?:p|f|fn|path|file) *= *)['"]([\w./-]+\.\w{1,8})['"]""")
+_FETCHES = re.compile(r"(curl|wget) .*https?://|gh (api|search|(pr|issue|repo|release) (view|list))\b")
+_SENDS_OR_LOCAL = re.compile(
+    r" (-X ?(?!GET)\w|-[dF] |-f \w+=|--(data|form|field))|//(localhost|127\.|0\.0\.0\.0|\[::1)"
+)
 
 
 class Task(Struct):
@@ -93,6 +98,8 @@ def _edits(commands: list[Command], cwd: str) -> list[Edit]:
             edits += [Edit(path, "delete") for path in operands(words)]
         elif program in ("mv", "cp") and len(paths := operands(words)) == 2 and "." in paths[1].rpartition("/")[2]:
             edits += [Edit(paths[0], "delete")] * (program == "mv") + [Edit(paths[1], "unknown")]
+        elif program == "mv" and (paths := operands(words)) and is_literal(paths[-1]):
+            edits += [Edit(path, "move", new=resolve(paths[-1], cwd)) for path in paths[:-1]]
         elif program.startswith(("python", "node")) and _SCRIPT_WRITES.search(code := command.stdin or " ".join(words)):
             edits += [Edit(path, "unknown") for path in dict.fromkeys(_SCRIPT_PATH.findall(code))]
     edits = [edit for edit in edits if is_literal(edit.path) and not edit.path.startswith("/dev/")]
@@ -101,11 +108,22 @@ def _edits(commands: list[Command], cwd: str) -> list[Edit]:
     return edits
 
 
+def _lookup(words: list[str]) -> Purpose | None:
+    """What a command that only fetches a page is for. An issue is taken to be the task."""
+    if words[:3] == ["gh", "issue", "view"]:
+        return "ask"
+    line = " ".join(words)
+    return "search" if _FETCHES.match(line) and not _SENDS_OR_LOCAL.search(line) else None
+
+
 def _pipeline_steps(pipeline: Pipeline, commands: list[Command], cwd: str) -> list[Step]:
     first, printing = commands[0], commands[-1].stdout is None
     program = first.words[0]
     if program in SHELLS and len(first.words) > 2 and re.fullmatch(r"-\w*c|-command", first.words[-2].lower()):
         return list(shell_steps(first.words[-1], cwd, program in ("pwsh", "powershell")))
+    shown = shown_files(first, cwd) if program == "git" and printing else []
+    if shown and (reads := parse_reads([Command(["cat", *shown]), *commands[1:]], cwd)):
+        return [replace(step, revision=True) if isinstance(step, Read) else step for step in reads]
     if (at := next((n for n, command in enumerate(commands) if command.words[0] == "git"), None)) is not None:
         git = commands[at]
         git.stdin = git.stdin or (_echoed(first) if at else None)
@@ -124,6 +142,8 @@ def _pipeline_steps(pipeline: Pipeline, commands: list[Command], cwd: str) -> li
         return [Echo(text.removesuffix("\n").split("\n"))]
     if program in SEARCHES or program in PRINTERS:  # a printer here filters, or prints files that it does not name
         return [Run("search", program)]
+    if purpose := _lookup(first.words):
+        return [Run(purpose, program)]
     return [*[Commit(sure=False)] * any("commit" in word for word in first.words[:4]), Run("run", program)]
 
 
@@ -143,7 +163,13 @@ def shell_steps(script: str, cwd: str, powershell: bool) -> tuple[Step, ...]:
             cwd = earlier.pop() if earlier else cwd
         else:
             steps += _pipeline_steps(pipeline, commands, cwd)
-    return tuple(Run("search") if isinstance(step, Read) and UNKNOWN in step.path else step for step in steps)
+    return tuple(_named(step) if isinstance(step, Read) and UNKNOWN in step.path else step for step in steps)
+
+
+def _named(read: Read) -> Step:
+    """A file in a folder that only the shell knew keeps the known end of its path, if there is one."""
+    ending = read.path.rpartition(UNKNOWN)[2].partition("/")[2]
+    return replace(read, path=f"…/{ending}") if ending else Run("search")
 
 
 def _shell_task(intent: Shell, cwd: str, tool: str | None) -> Task:

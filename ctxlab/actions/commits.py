@@ -13,6 +13,9 @@ _FAILURE = re.compile(
     r"|Author identity unknown",
     re.MULTILINE,
 )
+_BRIEF_BANNER = re.compile(r"^ok (?:✓ )?([0-9a-f]{7,40})$", re.MULTILINE)  # all that the rtk wrapper lets through
+_SUMMARY = re.compile(r"^ (?:(?:create|delete) mode \d+ (.+)|rename (.+) \(\d+%\))$", re.MULTILINE)
+_RENAME = re.compile(r"(?:(.*)\{)?(.*) => (.*?)(?:\}(.*))?")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _LOGGED = re.compile(r"^[* ]*([0-9a-f]{7,40}) (?:\([^)\n]*\) )?(.+)$", re.MULTILINE)
 _LOGGED_IN_FULL = re.compile(r"^commit ([0-9a-f]{40}).*\n(?:\S.*\n)+\n    (.+)$", re.MULTILINE)
@@ -32,6 +35,18 @@ def announced(text: str) -> list[Made]:
     return [Made(sha, subject.strip() or None) for sha, subject in _BANNER.findall(plain(text))]
 
 
+def summarised_paths(text: str) -> list[str]:
+    """The files that a commit's own summary shows as created, deleted or renamed, the last by both names."""
+    paths = []
+    for whole, renamed in _SUMMARY.findall(plain(text)):
+        if found := _RENAME.fullmatch(renamed):
+            head, old, new, tail = found.groups("")
+            paths += [f"{head}{name}{tail}".replace("//", "/").lstrip("/") for name in (old, new)]
+        elif whole:
+            paths.append(whole)
+    return paths
+
+
 def logged_hashes(text: str) -> dict[str, str]:
     """The newest hash for each subject in the output of `git log` or `git show`."""
     pairs = _LOGGED.findall(plain(text)) + _LOGGED_IN_FULL.findall(text)
@@ -45,6 +60,8 @@ def unannounced(commit: Commit, output: Output, shows_status: bool) -> Made | No
         return None
     if "nothing to commit" in text and not shows_status:
         return None
+    if brief := _BRIEF_BANNER.search(text):
+        return Made(brief[1], commit.subject)
     if commit.subject and (sha := logged_hashes(text).get(commit.subject)):
         return Made(sha, commit.subject)
     if output.exit_code or not (commit.quiet or CUT in text):

@@ -24,26 +24,44 @@ def _subject(words: list[str], stdin: str | None) -> str | None:
     return None
 
 
-def git_steps(command: Command, cwd: str, hidden: bool) -> list[Step]:
-    """`hidden` says that a pipe or a redirection may have kept git's output from the log."""
+def _parts(command: Command, cwd: str) -> tuple[str, list[str], str]:
+    """The verb, its arguments, and the folder that it runs in."""
     words = command.words[1:]
     while words and words[0].startswith("-"):
         if words[0] == "-C" and len(words) > 1:
             cwd = resolve(words[1], cwd)
         words = words[2 if words[0] in ("-C", "-c") else 1 :]
-    verb, words = words[0] if words else "", words[1:]
+    return words[0] if words else "", words[1:], cwd
+
+
+def shown_files(command: Command, cwd: str) -> list[str]:
+    """The files that `git show REV:path` prints; none unless that is all it prints."""
+    verb, words, cwd = _parts(command, cwd)
+    named = [re.fullmatch(r"[^:]*:(?:\d:)?([^/].*[^/])", word) for word in operands(words) if word != "blob"]
+    if verb not in ("show", "cat-file") or not all(named):
+        return []
+    return [resolve(found[1], cwd) for found in named if found]
+
+
+def git_steps(command: Command, cwd: str, hidden: bool) -> list[Step]:
+    """`hidden` says that a pipe or a redirection may have kept git's output from the log."""
+    verb, words, cwd = _parts(command, cwd)
     paths = [resolve(word, cwd) for word in operands(words, VALUED) if is_literal(word)]
     run = Run("search" if verb in ("grep", "ls-files", "ls-tree") else "run", f"git {verb}")
     if verb == "commit" and not {"--dry-run", "--help", "-h"} & set(words):
         quiet = any(re.fullmatch(r"-[a-z]*q[a-zF]*|--quiet", word) for word in words)
-        commit = Commit(_subject(words, command.stdin), quiet or hidden, decides_exit=not hidden)
+        commit = Commit(
+            _subject(words, command.stdin), quiet or hidden, decides_exit=not hidden, amends="--amend" in words
+        )
         return [Stage(paths), commit, run]
     if verb in ("cherry-pick", "revert", "merge", "rebase", "am", "pull", "ci", "cm"):
         return [Commit(sure=False), run]
     if verb == "add":
         return [Stage(paths)]
-    if verb in ("rm", "mv") and "--cached" not in words:
-        return [Edit(path, "unknown", by_shell=True) for path in paths]
+    if verb == "mv" and len(paths) > 1:
+        return [Edit(path, "move", new=paths[-1], by_shell=True, tracked=True) for path in paths[:-1]]
+    if verb == "rm" and "--cached" not in words:
+        return [Edit(path, "unknown", by_shell=True, tracked=True) for path in paths]
     if verb == "reset" and "--hard" in words:
         return [Edit(resolve(".", cwd), "restore", by_shell=True), run]
     if verb == "checkout" and "--" in words and operands(words[: words.index("--")]) in ([], ["HEAD"]):

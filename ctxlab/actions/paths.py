@@ -33,6 +33,11 @@ def resolve(path: str, cwd: str = "") -> str:
     return posixpath.normpath(path)
 
 
+def has_suffix(path: str) -> bool:
+    """Whether it looks like a file rather than a folder."""
+    return "." in path.rpartition("/")[2][1:]
+
+
 def is_windows(cwd: str) -> bool:
     return bool(_DRIVE.match(cwd.replace("\\", "/")))
 

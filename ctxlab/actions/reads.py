@@ -101,7 +101,7 @@ def parse_reads(commands: list[Command], cwd: str) -> list[Step] | None:
     if len(printers) < len(commands) or not printers[0].files or any(printer.files for printer in printers[1:]):
         return None
     files, steps = printers[0].files, list[Step]()
-    if not all(map(is_literal, files)):
+    if not all(is_literal(name.replace(UNKNOWN, "_")) for name in files):
         return None
     for name in files:
         reads = [Read(resolve(name, cwd))]

@@ -13,6 +13,7 @@ class Read(Struct):
     most: int | None = None  # how many lines it prints at most; None to the end of the file
     numbered: bool = False
     to_end: bool = True  # if it prints fewer than `most` lines, it has reached the end of the file
+    revision: bool = False  # of a committed version, whose line numbers may not be those of the file as it stands
 
 
 class Echo(Struct):
@@ -37,13 +38,14 @@ class Hunk(Struct):
 
 class Edit(Struct):
     path: str
-    how: Literal["patch", "replace", "write", "append", "delete", "restore", "unknown"]
+    how: Literal["patch", "replace", "write", "append", "delete", "move", "restore", "unknown"]
     hunks: tuple[Hunk, ...] = ()
     old: str = ""
     new: str = ""
     everywhere: bool = False
     creates: bool = False
     by_shell: bool = False
+    tracked: bool = False  # git did it, so the path is no build product
 
 
 class Stage(Struct):
@@ -57,6 +59,7 @@ class Commit(Struct):
     quiet: bool = False  # git's own report of it may not reach the log
     sure: bool = True  # False for a command that only may commit, such as a merge or a script
     decides_exit: bool = True  # its failure would be the command's
+    amends: bool = False
 
 
 Step = Read | Echo | Run | Edit | Stage | Commit

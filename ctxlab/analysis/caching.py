@@ -3,17 +3,18 @@
 import polars as pl
 
 from ctxlab.tables.frames import Frames, per_session
+from ctxlab.tables.models import HOUR_CACHE, cache_seconds
 
-SHORT_LIFE, LONG_LIFE = 300, 3600
 # Caches work in blocks, so a small shortfall is no miss.
 MIN_MISSED_TOKENS, MIN_MISSED_SHARE = 2048, 0.02
 IDLE = "idle past the cache's life"
 
 
 def cache_life() -> pl.Expr:
-    """Seconds, for each call's thread: an hour if it mostly pays for that, else five minutes."""
+    """Seconds, for each call's thread: an hour if it mostly pays for that, else what its model gives."""
     hour, written = (pl.col(column).sum().over("thread") for column in ("cache_write_1h_tokens", "cache_write_tokens"))
-    return pl.when(hour * 2 > written).then(LONG_LIFE).otherwise(SHORT_LIFE)
+    usual = pl.col("model").fill_null("").map_elements(cache_seconds, pl.Int64)
+    return pl.when(hour * 2 > written).then(HOUR_CACHE).otherwise(usual)
 
 
 def idle_seconds() -> pl.Expr:

@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from ctxlab import wording as w
-from ctxlab.display.sentences import headline_sentences, worth
+from ctxlab.display.sentences import headline_sentences, omissions, worth
 
 
 def summary_text(summary: dict[str, Any]) -> str:
@@ -42,15 +42,20 @@ def listing_text(listing: pl.DataFrame) -> str:
     return _columns(("session", "agent", "project", "date (UTC)", "size", "first prompt"), rows)
 
 
+def _marked(figure: str, estimated: object, least: object = False) -> str:
+    return figure if figure == w.UNKNOWN else f"{'≥' if least else ''}{'~' if estimated else ''}{figure}"
+
+
 def largest_sessions_text(sessions: pl.DataFrame, most: int = 10) -> str:
+    largest = sessions.sort("input_tokens", descending=True).head(most).to_dicts()
     rows: list[tuple[str | None, ...]] = [
         (
             *(row["session_id"], row["agent"], _project(row), str(row["started"] or "")[:10]),
-            "~" * bool(row["estimated_calls"]) + w.tokens(row["input_tokens"]),
-            "~" * bool(row["cost_usd"] and (row["estimated_calls"] or row["partial_calls"]))
-            + w.dollars(row["cost_usd"]),
-            "~" * (row["density"] is not None) + w.percent(row["density"]),
+            _marked(w.tokens(row["input_tokens"]), row["estimated_calls"], omissions(row)),
+            _marked(w.dollars(row["cost_usd"]), row["estimated_calls"] or row["partial_calls"], omissions(row)),
+            _marked(w.percent(row["density"]), estimated=True),
         )
-        for row in sessions.sort("input_tokens", descending=True).head(most).iter_rows(named=True)
+        for row in largest
     ]
-    return _columns(("largest sessions", "agent", "project", "began", "input", "cost", "density"), rows)
+    table = _columns(("largest sessions", "agent", "project", "began", "input", "cost", "density"), rows)
+    return f"{table}\n~ is an estimate; ≥ leaves out a subagent or a summarising call that the log lacks."

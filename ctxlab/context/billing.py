@@ -10,7 +10,8 @@ from msgspec import Struct
 
 from ctxlab.context.labelling import LABELS, Labelled
 from ctxlab.context.model import Call, Trace, apportion
-from ctxlab.tables.prices import Overrides, Rates, listing, rates_at
+from ctxlab.context.pricing import Pricing
+from ctxlab.tables.prices import Rates, rates_at
 
 UNATTRIBUTED = LABELS.index("unattributed")
 
@@ -75,7 +76,7 @@ def _window(call: Call, tiers: tuple[Rates, ...], tokens: list[int], new: list[i
 
 
 class Ledger:
-    def __init__(self, trace: Trace, labelled: Labelled, overrides: Overrides) -> None:
+    def __init__(self, trace: Trace, labelled: Labelled, pricing: Pricing) -> None:
         width = len(LABELS)  # these two hold a row of labels for each call
         changes, new = ([0] * width * (len(trace.calls) + 1) for _ in range(2))
         for number, label, first, last, tokens in labelled.runs:
@@ -88,7 +89,7 @@ class Ledger:
         for call in trace.calls:
             row = slice(call.index * width, (call.index + 1) * width)
             held = list(map(add, held, changes[row]))
-            tiers = listing(call.request.model, call.request.time, overrides).tiers
+            tiers = pricing.tiers(call.request)
             self.windows.append(_window(call, tiers, held.copy(), new[row], unattributed))
             unattributed = self.windows[-1].tokens[UNATTRIBUTED]
         self._rates = [0.0, *accumulate(window.old_rate for window in self.windows)]

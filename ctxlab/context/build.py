@@ -9,11 +9,14 @@ from pathlib import Path
 
 from ctxlab.actions.repository import Repository, git_folder, named_repository
 from ctxlab.context import roles
+from ctxlab.context.delegation import delegated_edits
 from ctxlab.context.episodes import find_episodes, own_calls
 from ctxlab.context.headline import main_model, session_row, thread_row
-from ctxlab.context.model import Trace
+from ctxlab.context.model import Role, Trace
+from ctxlab.context.omissions import Unlogged, unlogged_summaries
 from ctxlab.context.options import Options
 from ctxlab.context.passages import find_passages
+from ctxlab.context.pricing import Pricing
 from ctxlab.context.real_commits import match_commits
 from ctxlab.context.recorder import Recorder
 from ctxlab.context.rows import ROW, ThreadRows
@@ -47,7 +50,7 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _doubts(log: Log, traces: list[Trace]) -> list[Row]:
+def _doubts(log: Log, traces: list[Trace], unlogged: list[Unlogged], pricing: Pricing) -> list[Row]:
     """What was skipped, and what the log is known to lack."""
     messages = [f"passed over {n:,} of an unknown type of record: {kind[:60]}" for kind, n in log.unknown.items()]
     if log.unlisted_problems:
@@ -56,9 +59,12 @@ def _doubts(log: Log, traces: list[Trace]) -> list[Row]:
         messages.append(f"found no transcript for {len(absent)} of the subagents, so their cost is unknown")
     if traces[0].thread.starts_midway:
         messages.append("the log begins mid-conversation, so its overhead includes earlier history")
-    summaries = sum(loss.kind == "summary" for trace in traces for loss in trace.losses)
-    if (unbilled := summaries - sum(call.request.kind == "compaction" for trace in traces for call in trace.calls)) > 0:
-        messages.append(f"{unbilled} of the summarising calls had no usage logged, so their cost is unknown")
+    if unlogged:
+        messages.append(f"{len(unlogged)} of the summarising calls had no usage logged, so their cost is unknown")
+    messages += [
+        f"{model} has no listed price, so its prices are estimated from the agent's own record of its cost"
+        for model in sorted(map(str, pricing.implied_for))
+    ]
     problems = log.problems + [Problem(log.file.name, None, message) for message in messages]
     return [ROW["problems"](line=p.line, message=p.message, file=well_formed(p.file)) for p in problems]
 
@@ -85,13 +91,13 @@ def _price_rows(prices: dict[tuple[Rates, ...], int]) -> Iterator[Row]:
 def _tables(source: Source, log: Log, traces: list[Trace], scales: dict[str | None, Scale], options: Options) -> Tables:
     prices: dict[tuple[Rates, ...], int] = {}
     first_calls = accumulate((len(trace.calls) for trace in traces), initial=1)
-    threads = [
-        ThreadRows(trace, first, options.prices, prices) for trace, first in zip(traces, first_calls, strict=False)
-    ]
-    problems = _doubts(log, traces)
+    pricing, agent = Pricing(log, traces, options.prices), registry.agent_of(source)
+    threads = [ThreadRows(trace, first, pricing, prices) for trace, first in zip(traces, first_calls, strict=False)]
+    unlogged = unlogged_summaries([(rows.trace, rows.ledger) for rows in threads])
+    problems = _doubts(log, traces, unlogged, pricing)
     rows: dict[str, Iterable[Row]] = {
-        "sessions": [session_row(registry.agent_of(source).name, log, threads, len(problems))],
-        "threads": [thread_row(trace, traces[0], log, scales[main_model(trace)]) for trace in traces],
+        "sessions": [session_row(agent.name, log, threads, unlogged, len(problems))],
+        "threads": [thread_row(trace, traces[0], log, scales[main_model(trace)], agent) for trace in traces],
         "prices": _price_rows(prices),  # filled in by the calls, which come first
         "problems": problems,
     }
@@ -99,6 +105,20 @@ def _tables(source: Source, log: Log, traces: list[Trace], scales: dict[str | No
     rows |= {name: chain(*(tables[name] for tables in of_threads)) for name in of_threads[0]}
     session_id = options.session_id or registry.session_id(source, log)
     return {name: table.frame(session_id, rows[name]) for name, table in TABLES.items()}
+
+
+def _judge(trace: Trace, subagents: list[Trace], options: Options, repository: Repository | None) -> None:
+    """Divide a thread into episodes, and give its files their roles."""
+    delegated = delegated_edits(trace, subagents)
+    for call, file in delegated:
+        call.touched.append(file)
+    find_episodes(trace)
+    for call, file in delegated:
+        assert call.episode is not None
+        call.episode.roles[file] = Role("direct", "edited", "changed by a subagent")
+    real = repository is not None and any(commit.changes for call in trace.calls for commit in call.commits)
+    prefix = repository.prefix if repository and real else ""
+    roles.assign_roles(trace, roles.Overrides(options.supporting, options.unrelated), prefix)
 
 
 def _build(source: Source, options: Options, repository: Repository | None) -> Built:
@@ -119,11 +139,8 @@ def _build(source: Source, options: Options, repository: Repository | None) -> B
     if repository is None and git_folder(root := traces[0].workspace.root):
         repository = Repository(Path(root), named=False)
     match_commits(traces, repository)
-    for trace in traces:
-        find_episodes(trace)
-        real = repository is not None and any(commit.changes for call in trace.calls for commit in call.commits)
-        prefix = repository.prefix if repository and real else ""
-        roles.assign_roles(trace, roles.Overrides(options.supporting, options.unrelated), prefix)
+    for trace in (*traces[1:], traces[0]):
+        _judge(trace, traces[1:] if trace.thread.name == MAIN else [], options, repository)
     _number(traces, scales)
     ids = [call.request.id for trace in traces for call in trace.calls if call.request.id]
     return Built(_tables(source, log, traces, scales, options), ids)

@@ -3,20 +3,20 @@
 import re
 import zlib
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from ctxlab.actions.commands import Task, tasks_of
-from ctxlab.actions.commits import Made, announced, logged_hashes, unannounced
-from ctxlab.actions.paths import is_spilled_output, relative, resolve
+from ctxlab.actions.paths import has_suffix, is_spilled_output, relative, resolve
 from ctxlab.actions.repository import Repository
 from ctxlab.actions.splitting import Piece, split_output
 from ctxlab.actions.steps import Commit, Echo, Edit, Read, Run, Stage, Step
+from ctxlab.context.committing import Commits, Process
 from ctxlab.context.lines import Change, File, Line, split_lines, text_of
-from ctxlab.context.model import Call, CommitMade, EditMade, Item, Part, Trace, wholly
+from ctxlab.context.model import EditMade, Item, Part, Trace, wholly
 from ctxlab.context.tokens import count_tokens
 from ctxlab.context.traces import stack_trace
-from ctxlab.readers.events import Output
+from ctxlab.readers.events import Output, ReadFile
+from ctxlab.readers.outputs import numbered_output
 
 PURPOSE_LABELS = {
     "search": "search",
@@ -28,19 +28,9 @@ PURPOSE_LABELS = {
 }
 TITLE_LENGTH = 300
 REPEATED_FRAMES = 3
+SNIPPET_LINES = 3
 _PATCH_FAILED = re.compile(r"verification failed|Failed to (find|apply)|Invalid (patch|context)", re.IGNORECASE)
 _LINE_COUNT = re.compile(r"^ *(\d{1,9}) (\S+)$", re.MULTILINE)
-
-
-class Process(Struct, eq=False):
-    """A task that has been issued. Its output may come in several results."""
-
-    steps: list[Step]
-    item: Item
-    started: bool = False  # its edits are applied
-    printed: bool = False
-    committed: bool = False
-    output: str = ""  # so far, if it may commit
 
 
 def action_of(steps: list[Step]) -> str:
@@ -64,9 +54,7 @@ class Effects:
         self.trace, self.workspace, self.repository = trace, trace.workspace, repository
         self.issued: dict[str | None, tuple[Item, list[Task]]] = {}
         self.running: dict[str, Process] = {}
-        self.unsettled: Process | None = None  # the last commit command whose end the log has not shown
-        self.hashes: set[str] = set()
-        self.unnamed: list[CommitMade] = []
+        self.commits = Commits()
         self.uncommitted: dict[File, list[Line]] = {}
         self.outputs: dict[tuple[str, int], Item] = {}
 
@@ -78,7 +66,12 @@ class Effects:
         block = item.block
         tasks = tasks_of(block.intents, block.cwd, block.tool)
         steps = [step for task in tasks for step in task.steps]
-        paths = [step.path for step in steps if isinstance(step, Read | Edit) and not is_spilled_output(step.path)]
+        steps = [step for step in steps if not isinstance(step, Edit) or self._targets(step)]
+        named = (
+            [step.path] if isinstance(step, Read) else self._targets(step) if isinstance(step, Edit) else []
+            for step in steps
+        )
+        paths = [path for some in named for path in some if not is_spilled_output(path)]
         if (call := item.issuer) is not None:
             call.touched += map(self.workspace.file, paths)
             call.searches |= any(isinstance(step, Run) and step.purpose == "search" for step in steps)
@@ -124,7 +117,7 @@ class Effects:
     def _process(self, task: Task, item: Item) -> Process:
         if task.polls is None:
             return Process(task.steps, item)
-        return self.running.get(task.polls) or self.unsettled or Process([Commit(sure=False), Run()], item)
+        return self.running.get(task.polls) or self.commits.unsettled or Process([Commit(sure=False), Run()], item)
 
     def _compare(self, item: Item, outputs: list[Output]) -> None:
         text = "".join(output.text for output in outputs)
@@ -156,10 +149,13 @@ class Effects:
                     if piece.step is step:
                         self._deliver(piece, output, item)
                 pieces = [piece for piece in pieces if piece.step is not step]
+        if steps and not (printing or output.failed) and isinstance(last := steps[-1], Edit) and not last.by_shell:
+            self._show_snippet(last, output, item)
         for piece in pieces:
             self._deliver(piece, output, item)
         process.started = True
-        self._commits(process, output, item)
+        if self.commits.take(process, output, item):
+            self.uncommitted.clear()
 
     def _supplied(self, step: Read, item: Item) -> list[Piece]:
         """The lines of a read that the log does not hold, from the edits so far or else from the repository."""
@@ -185,8 +181,14 @@ class Effects:
             file = self.workspace.file(step.path)
             short = step.to_end and (step.most is None or len(piece.lines) < step.most) and not output.running
             at_end = piece.whole and not piece.guessed and (output.at_end or short)
-            lines, start = file.read(output.start or piece.start, piece.lines, at_end, self.now)
-            item.hold(Part("unrelated", 0, file, lines, True, start, piece.guessed))
+            lines, start = file.read(
+                None if step.revision else output.start or piece.start,
+                piece.lines,
+                at_end and not step.revision,
+                self.now,
+            )
+            unasked = item.block.kind == "notice" and any(isinstance(i, ReadFile) for i in item.block.intents)
+            item.hold(Part("unrelated", 0, file, lines, not unasked, start, piece.guessed))
             return
         text = "\n".join(piece.lines)
         label = PURPOSE_LABELS[step.purpose] if isinstance(step, Run) else "diagnostic"
@@ -196,18 +198,37 @@ class Effects:
                 if file_known := self.workspace.known(resolve(name, item.block.cwd)):
                     file_known.length = file_known.length or int(length)
 
+    def _targets(self, step: Edit) -> list[str]:
+        """The files that an edit changes. A shell's path may be a folder, a branch or a build product."""
+        if not (step.tracked or step.how in ("restore", "move") or (step.how == "delete" and step.by_shell)):
+            return [step.path]
+        path, file = resolve(step.path, self.workspace.root), self.workspace.known(step.path)
+        if step.how == "restore":
+            return [f.path for f in self.uncommitted if f"{f.path}/".startswith(f"{path}/")]
+        # Without git, only a file of which the session has seen lines is taken to be no build product.
+        if (file and file.lines) or (step.tracked and has_suffix(path)):
+            sources = [path]
+        else:
+            known = self.uncommitted if step.how == "delete" else self.workspace.files.values()
+            sources = [f.path for f in known if f.path.startswith(f"{path}/") and (f.lines or f in self.uncommitted)]
+        if step.how != "move":
+            return sources
+        into = sources == [path] and not has_suffix(step.new) and has_suffix(path)
+        moved = f"{step.new}/{path.rpartition('/')[2]}" if into else step.new
+        return sources + [moved + source.removeprefix(path) for source in sources]
+
+    def _show_snippet(self, step: Edit, output: Output, item: Item) -> None:
+        """Some edit tools answer with the numbered lines around the change."""
+        if (snippet := numbered_output(output.text)).text.count("\n") >= SNIPPET_LINES:
+            file = self.workspace.file(step.path)
+            item.hold(
+                Part("narration", 0, file, file.read(snippet.start, split_lines(snippet.text), False, self.now)[0])
+            )
+
     def _edit(self, step: Edit, process: Process, output: Output) -> None:
         call, alone = process.item.issuer, all(isinstance(other, Edit) for other in process.steps)
         failed = output.failed or bool(output.exit_code and alone) or (step.how == "patch" and _failed_patch(output))
-        if step.how == "restore":
-            inside = [
-                f for f in self.uncommitted if f"{f.path}/".startswith(f"{resolve(step.path, self.workspace.root)}/")
-            ]
-            files = [] if failed else inside
-        elif step.how == "delete" and step.by_shell and not self.workspace.file(step.path).lines:
-            files = []  # most likely a build product
-        else:
-            files = [self.workspace.file(step.path)]
+        files = [] if failed and step.by_shell else [self.workspace.file(path) for path in self._targets(step)]
         for file in files:
             change = None if failed else self._change(step, file)
             if failed and not step.by_shell:
@@ -236,44 +257,6 @@ class Effects:
         gone = {"delete": file.lines, "restore": self.uncommitted.get(file, [])}.get(step.how, [])
         file.forget(gone, self.now)
         return None
-
-    def _commits(self, process: Process, output: Output, item: Item) -> None:
-        commits = [step for step in process.steps if isinstance(step, Commit)]
-        programs = {step.program for step in process.steps if isinstance(step, Run)}
-        if commits and item.issuer is not None:
-            sure = [commit for commit in commits if commit.sure]
-            process.output = process.output[-20_000:] + output.text
-            made = announced(output.text)
-            if output.missing:
-                made = [Made(None, commit.subject) for commit in sure]
-            elif not (made or process.committed or output.running):
-                whole = replace(output, text=process.output)
-                made = [m for commit in sure if (m := unannounced(commit, whole, "git status" in programs))]
-            for commit in made:
-                self._record(commit, process, item, item.issuer, output.missing)
-            process.committed = process.committed or bool(made)
-            if sure:
-                self.unsettled = None if process.committed or output.exit_code is not None else process
-        if self.unnamed and programs & {"git log", "git show"}:
-            logged = logged_hashes(output.text)
-            for unnamed in self.unnamed:
-                if (sha := logged.get(unnamed.subject or "")) and sha[:7] not in self.hashes:
-                    unnamed.sha = sha
-                    self.hashes.add(sha[:7])
-            self.unnamed = [commit for commit in self.unnamed[-20:] if commit.sha is None]
-
-    def _record(self, made: Made, process: Process, item: Item, call: Call, doubted: bool) -> None:
-        if made.sha and made.sha[:7] in self.hashes:
-            return
-        commit = CommitMade(made.sha, made.subject, process.item.block.time, item.block.time, item.block.line, doubted)
-        call.commits.append(commit)
-        self.uncommitted.clear()
-        # An amended commit's hash is gone, so only the newest commit with a subject may be named by it.
-        self.unnamed = [earlier for earlier in self.unnamed if earlier.subject != made.subject]
-        if made.sha:
-            self.hashes.add(made.sha[:7])
-        else:
-            self.unnamed.append(commit)
 
 
 def _failed_patch(output: Output) -> bool:

@@ -52,7 +52,7 @@ def find_episodes(trace: Trace) -> None:
         episodes[-1].calls.append(call)
         if call.commits and not committed:
             committed = True
-            if len(episodes) > 1 and not any(map(_touches, episodes[-1].calls)):
+            if len(episodes) > 1 and (call.commits[0].amends or not any(map(_touches, episodes[-1].calls))):
                 joined = episodes.pop()
                 episodes[-1].calls += joined.calls
     for episode in episodes:

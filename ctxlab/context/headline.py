@@ -1,12 +1,15 @@
 """The rows that describe a whole thread or a whole session."""
 
+import re
 from collections import Counter
 from itertools import pairwise
 
 from ctxlab.context.billing import UNATTRIBUTED
 from ctxlab.context.model import Trace
+from ctxlab.context.omissions import Unlogged
 from ctxlab.context.rows import ROW, ThreadRows, ratios, turn_windows
 from ctxlab.context.sizes import Scale
+from ctxlab.readers.agents import Agent
 from ctxlab.readers.io.values import well_formed
 from ctxlab.readers.log import Log
 from ctxlab.tables.columns import Row
@@ -23,21 +26,22 @@ def main_model(trace: Trace) -> str | None:
     return inputs.most_common(1)[0][0]
 
 
-def _limit(trace: Trace) -> tuple[int | None, str | None]:
+def _limit(trace: Trace, agent: Agent) -> tuple[int | None, str | None]:
+    peak, last = max(call.input for call in trace.calls), trace.calls[-1].request
     if trace.thread.limit:
         return trace.thread.limit, "logged"
-    peak, last = max(call.input for call in trace.calls), trace.calls[-1].request
-    listed = listing(last.model, last.time, {}).window
+    listed = listing(last.model, last.time, {}, last.service).window
     if listed is None or peak > listed:
         return None, None
     # A model listed with a long window is often run with the standard one, and then compacts near that.
     compacted = (trace.calls[loss.before - 1].input for loss in trace.losses if loss.kind == "summary" and loss.before)
-    if peak <= STANDARD_WINDOW < listed and any(size > 0.75 * STANDARD_WINDOW for size in compacted):
+    by_default = bool(agent.standard_window and re.search(agent.standard_window, last.model or ""))
+    if peak <= STANDARD_WINDOW < listed and (by_default or any(size > 0.75 * STANDARD_WINDOW for size in compacted)):
         return STANDARD_WINDOW, "inferred"
     return listed, "listed"
 
 
-def thread_row(trace: Trace, main: Trace, log: Log, scale: Scale) -> Row:
+def thread_row(trace: Trace, main: Trace, log: Log, scale: Scale, agent: Agent) -> Row:
     line, began = log.spawned.get(trace.thread.name), trace.calls[0].request.time
     if trace is main:
         earlier = []
@@ -45,7 +49,7 @@ def thread_row(trace: Trace, main: Trace, log: Log, scale: Scale) -> Row:
         earlier = [call.turn for call in main.calls if (call.request.line or 0) <= line]
     else:
         earlier = [call.turn for call in main.calls if began and (call.request.time or began) <= began]
-    limit, source = _limit(trace)
+    limit, source = _limit(trace, agent)
     return ROW["threads"](
         thread=trace.thread.name,
         description=trace.thread.description,
@@ -66,7 +70,7 @@ def _pooled_ratios(threads: list[ThreadRows]) -> dict[str, float | None]:
     return ratios(list(known.values()), windows, covered) | {"signal_coverage": covered / total}
 
 
-def session_row(agent: str, log: Log, threads: list[ThreadRows], problems: int) -> Row:
+def session_row(agent: str, log: Log, threads: list[ThreadRows], unlogged: list[Unlogged], problems: int) -> Row:
     main = threads[0].trace
     pairs = [pair for rows in threads for pair in zip(rows.trace.calls, rows.ledger.windows, strict=True)]
     calls, bills = [call for call, _ in pairs], [window.bill for _, window in pairs]
@@ -93,7 +97,7 @@ def session_row(agent: str, log: Log, threads: list[ThreadRows], problems: int) 
         calls=len(calls),
         commits=sum(len(call.commits) for call in calls),
         compactions=sum(loss.kind == "summary" for loss in main.losses),
-        subagents=len(threads) - 1,
+        subagents=sum(any(call.request.kind == "turn" for call in rows.trace.calls) for rows in threads[1:]),
         input_tokens=total,
         cached_tokens=sum(call.cached for call in calls),
         output_tokens=output,
@@ -107,5 +111,9 @@ def session_row(agent: str, log: Log, threads: list[ThreadRows], problems: int) 
         lower_bound=lower_bound,
         unexplained_share=unexplained / sum(call.input for call, _ in reported) if reported else None,
         problems=problems,
+        missing_subagents=len(log.spawned.keys() - log.threads.keys()),
+        unlogged_summaries=len(unlogged),
+        unlogged_summary_tokens=sum(call.tokens for call in unlogged),
+        unlogged_summary_usd=None if any(call.usd is None for call in unlogged) else sum(c.usd or 0 for c in unlogged),
         **_pooled_ratios(threads),
     )

@@ -13,6 +13,7 @@ from ctxlab.tables.labels import MEANINGS
 
 LABELS = list(MEANINGS)
 PLACES = {label: n for n, label in enumerate(LABELS)}
+FOLLOW_UP_TOKENS = 40
 
 
 class Delivery(Struct):
@@ -56,14 +57,24 @@ def _episodes_of(trace: Trace, item: Item) -> list[tuple[Episode, int, int]]:
     return found
 
 
+def _only_follows(prompt: Item | None, standing: Item) -> bool:
+    """Whether a prompt is too slight to replace the one before it, as "continue" is. Size works in any language."""
+    return prompt is not None and prompt.raw_tokens <= min(FOLLOW_UP_TOKENS, standing.raw_tokens / 2)
+
+
 def _own_until(trace: Trace, item: Item) -> int:
-    """The last call for which the item is current. A prompt belongs to every episode that its turn reaches into."""
+    """The last call for which the item is current.
+
+    A prompt belongs to every episode that its turn, or a short follow-up to it, reaches into.
+    """
     if item.episode is None:
         return -1
-    last = item.episode.calls[-1]
+    last, turn = item.episode.calls[-1], item.turn or 0
+    while item.block.kind == "prompt" and turn < len(trace.prompts) and _only_follows(trace.prompts[turn], item):
+        turn += 1
     while item.block.kind == "prompt" and not item.copy and last.index + 1 < len(trace.calls):
         following = trace.calls[last.index + 1]
-        if following.turn != item.turn or following.episode is None:
+        if following.turn > turn or following.episode is None:
             break
         last = following.episode.calls[-1]
     return last.index
@@ -152,7 +163,12 @@ def _delivery(item: Item, part: Part, tokens: int) -> Delivery:
     for passage in part.passages:
         delivery.duplicate_lines += passage.lines * (passage.read_in is item.episode)
         delivery.held_lines += passage.lines * (item.first <= min(passage.held_until, item.last))
-        if passage.lost_to and passage.lost_to.before <= item.first and passage.held_until < item.first and item.issuer:
+        if (
+            passage.lost_to
+            and item.issuer
+            and passage.lost_to.before <= item.issuer.index
+            and passage.held_until < item.first
+        ):
             delivery.rediscovered_lines += passage.lines
             delivery.rediscovered_after = passage.lost_to.number
         passage.read_in = item.episode

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from itertools import pairwise
+from operator import itemgetter
 from sys import intern
 from typing import Any
 
@@ -201,11 +202,15 @@ class File(Struct, eq=False):
 
     def _shift(self, begin: int, found: Slots, matches: list[tuple[int, int]], now: int) -> None:
         """Clear the slots that the read covers. The run before its first match, and all after its last, move too."""
-        old, size, placed = self.slots, len(found), set(found)
+        size, placed = len(found), set(found)
+        old = [None if line in placed else line for line in self.slots]
+        if matches:  # a line that was moved in from far away says nothing of where the read begins or ends
+            low, high = sorted((min(matches, key=itemgetter(1))[0], max(matches, key=itemgetter(1))[0]))
+            matches = [match for match in matches if low <= match[0] <= high]
         (first, lead), (last, n) = (matches[0], matches[-1]) if matches else ((begin, 0), (begin + size - 1, size - 1))
         if matches and last - first < 2 * size:
             for line in old[first:last]:
-                if line is not None and line not in placed:
+                if line is not None:
                     line.died = now
         stop = opening = min(max(first - lead, 0), len(old))
         while matches and opening and stop - opening < begin and old[opening - 1] is not None:
@@ -213,7 +218,7 @@ class File(Struct, eq=False):
         room = begin - (stop - opening)
         head, resume = old[: min(opening, room)], last + size - n
         displaced = old[len(head) : opening] + old[stop:resume]
-        self._loosen([line if line and line not in placed and line.died is None else None for line in displaced])
+        self._loosen([line if line and line.died is None else None for line in displaced])
         self.slots = head + [None] * (room - len(head)) + old[opening:stop] + [None] * size + old[resume:]
         self.length, self.shifted = None, True
 

@@ -103,6 +103,7 @@ class CommitMade(Struct, eq=False):
     line: int | None
     doubted: bool = False  # the log holds no result for its command
     changes: list[RealChange] | None = None  # from the repository
+    amends: bool = False
 
 
 class Call(Struct, eq=False):

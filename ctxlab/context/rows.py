@@ -7,11 +7,12 @@ from typing import NamedTuple
 from ctxlab.context.billing import Ledger, cache_writes
 from ctxlab.context.labelling import LABELS, label_items
 from ctxlab.context.model import Call, Episode, Item, Loss, Trace
+from ctxlab.context.pricing import Pricing
 from ctxlab.context.verdicts import Verdict
 from ctxlab.readers.io.values import well_formed
 from ctxlab.tables.columns import Row
 from ctxlab.tables.labels import SIGNAL, SIGNAL_LABELS, SIGNAL_ROLES
-from ctxlab.tables.prices import Overrides, Rates
+from ctxlab.tables.prices import Rates
 from ctxlab.tables.schema import TABLES
 
 ROW = {name: table.row for name, table in TABLES.items()}
@@ -43,12 +44,10 @@ def _number(thing: Episode | Item | Loss | None) -> int | None:
 
 
 class ThreadRows:
-    def __init__(
-        self, trace: Trace, first_call: int, overrides: Overrides, prices: dict[tuple[Rates, ...], int]
-    ) -> None:
+    def __init__(self, trace: Trace, first_call: int, pricing: Pricing, prices: dict[tuple[Rates, ...], int]) -> None:
         self.trace, self.name, self.base, self.price_numbers = trace, trace.thread.name, first_call, prices
         self.labelled = label_items(trace)
-        self.ledger = Ledger(trace, self.labelled, overrides)
+        self.ledger = Ledger(trace, self.labelled, pricing)
         self.signal = {episode: self._signal(episode) for episode in trace.episodes if episode.judged}
 
     def _signal(self, episode: Episode) -> Signal:

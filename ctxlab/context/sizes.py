@@ -35,7 +35,7 @@ def _step(before: Call, after: Call) -> tuple[float, float, int] | None:
     old, new = before.request.usage, after.request.usage
     if not (old and new) or after.leaving or before.request.model != after.request.model:
         return None
-    if "compaction" in (before.request.kind, after.request.kind):
+    if before.request.kind != "turn" or after.request.kind != "turn":
         return None
     items, growth = after.entering, new.input - old.input
     if _confirmed(before) and before.request.resends_reasoning:
@@ -49,7 +49,10 @@ def _step(before: Call, after: Call) -> tuple[float, float, int] | None:
             or (block.kind == "reasoning" and not item.raw_tokens)
         ):
             return None
-    return (growth, sum(item.raw_tokens for item in items), len(items)) if items and growth > 0 else None
+    text = sum(item.raw_tokens for item in items)
+    if sum(item.raw_tokens for item in items if item.block.kind == "reasoning") > text / 10:
+        return None  # logged thinking may be only a summary of what was sent
+    return (growth, text, len(items)) if items and growth > 0 else None
 
 
 def _fit(model: str | None, steps: list[tuple[float, float, int]], calls: list[Call]) -> Scale:

@@ -5,6 +5,7 @@ from ctxlab.readers.events import Block
 
 MIN_REASONING_DROP = 20  # below this, a drop cannot be told from noise
 MIN_CACHED_PREFIX = 1024
+MIN_RESTORED = 200  # less is within the error of the sizes
 USER_SIDE = ("prompt", "injected", "handback", "notice")
 
 
@@ -17,6 +18,8 @@ class _Window:
         self.slack = 0  # the last reported input, less the items
         self.previous: int | None = None  # that input
         self.unlogged: Item | None = None
+        self.restored: Item | None = None
+        self.summarised = False  # since the last reported input
         self.measured = False
         self.turn_began = 0
         self.rebuilt = self.lost = False  # since the last reported input
@@ -46,6 +49,9 @@ class _Window:
                 self.remove(item, now, loss)
             if loss.kind in ("summary", "rewind"):
                 self.rebuilt, self.slack = True, 0 if loss.kind == "summary" else self.slack
+            if loss.kind == "summary" and self.restored:
+                self.remove(self.restored, now, loss)
+            self.summarised |= loss.kind == "summary"
             if loss.kind == "summary" and self.unlogged and self.unlogged.block.kind == "unlogged_history":
                 self.remove(self.unlogged, now, loss)
                 self.unlogged, self.measured = None, False
@@ -113,6 +119,9 @@ class _Window:
 
     def size_opaque(self, call: Call, reported: int, now: int) -> None:
         opaque = [item for item in call.entering if item.block.opaque and item in self.items]
+        # Thinking whose size no output count confirms may be only a summary of what was sent.
+        thought = [i for i in call.entering if i in self.reasoning and i.issuer and i.issuer.usage == "partial"]
+        opaque = opaque or ([] if self.rebuilt else thought)
         growth = reported - self.total - self.slack
         if call.request.searched_web and call.answer and growth > 0:
             block, position = Block("web_results", line=call.request.line), call.answer[0].position - 0.5
@@ -123,7 +132,25 @@ class _Window:
         if opaque and growth > 0:
             for item, tokens in zip(opaque, apportion(growth, [1.0] * len(opaque)), strict=True):
                 item.tokens, item.guessed = item.tokens + tokens, True
+                if item.issuer and item in thought:
+                    item.issuer.output += tokens
             self.total += growth
+
+    def size_restored(self, call: Call, reported: int, now: int) -> None:
+        """After a summary, an agent puts back things that it does not log, such as recent files and loaded tools."""
+        if (tokens := reported - self.total) >= MIN_RESTORED:
+            position = min((item.position for item in call.entering), default=0)
+            self.restored = Item(
+                Block("restored"),
+                parts=wholly("summary"),
+                guessed=True,
+                copy=True,
+                position=position,
+                tokens=tokens,
+                first=now,
+            )
+            self.trace.items.append(self.restored)
+            self.add(self.restored)
 
     def reconcile(self, call: Call, reported: int, now: int) -> None:
         if not self.measured:
@@ -138,6 +165,9 @@ class _Window:
             elif reported < self.previous and shortfall > (reported / 50 if routine or self.lost else 0):
                 self.evict(call, reported, now)
             self.size_opaque(call, reported, now)
+            if self.summarised:
+                self.size_restored(call, reported, now)
+        self.summarised = False
         self.slack, self.previous, self.rebuilt, self.lost = reported - self.total, reported, False, False
 
 

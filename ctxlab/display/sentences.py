@@ -7,24 +7,48 @@ import polars as pl
 from ctxlab import wording as w
 from ctxlab.display.html import Html, bullets, caution, escape, say
 from ctxlab.readers.registry import AGENTS
-from ctxlab.tables.frames import Frames
+from ctxlab.tables.frames import Frames, known_sum
 from ctxlab.tables.schema import TABLES
 
 LIST_PRICES = "Dollars are API list prices, not a subscription's bill."
 NO_SIGNAL = "Signal is unknown: no episode has both edits to judge it by and the text of its reads."
 
 
+def omissions(row: dict[str, Any]) -> str | None:
+    """Why the totals of a row of `sessions`, or of a history's summary, are only lower bounds."""
+    reasons = []
+    if row["missing_subagents"]:
+        reasons.append(f"the transcript of {w.counted(row['missing_subagents'], 'subagent')}")
+    if row["unlogged_summaries"]:
+        reasons.append(f"the usage of {w.counted(row['unlogged_summaries'], 'summarising call')}")
+    return f"the log lacks {' and '.join(reasons)}" if reasons else None
+
+
+def cost_words(row: dict[str, Any]) -> str:
+    """The priced cost, as exactly as it is known."""
+    least = "at least " if omissions(row) else ""
+    estimated = "an estimated " if row["estimated_calls"] or row["partial_calls"] else ""
+    return f"{least}{estimated}{w.dollars(row['priced_cost_usd'])}"
+
+
+def omission_sentence(row: dict[str, Any]) -> str:
+    if not (reason := omissions(row)):
+        return ""
+    usd = row["unlogged_summary_usd"]
+    extra = w.dollars(usd) if usd else f"{w.tokens(row['unlogged_summary_tokens'])} tokens"
+    estimate = f" Summarising would add an estimated {extra}." if row["unlogged_summaries"] else ""
+    return f"The totals are lower bounds, because {reason}.{estimate}"
+
+
 def cost_sentence(row: dict[str, Any]) -> str:
     if row["priced_cost_usd"] is None:
-        return "The cost is unknown, because the model is unnamed or has no listed price; --prices can supply one."
-    amount = (
-        f"{'an estimated ' * bool(row['estimated_calls'] or row['partial_calls'])}{w.dollars(row['priced_cost_usd'])}"
-    )
-    if row["unpriced_calls"]:
-        return (
-            f"The priced calls cost {amount}; the cost of {w.counted(row['unpriced_calls'], 'more call')} is unknown."
-        )
-    return f"At API list prices, which are not a subscription's bill, that is {amount}."
+        cost = "The cost is unknown, because the model is unnamed or has no listed price; --prices can supply one."
+    elif row["unpriced_calls"]:
+        others = w.counted(row["unpriced_calls"], "more call")
+        cost = f"The priced calls cost {cost_words(row)}; the cost of {others} is unknown."
+    else:
+        cost = f"At API list prices, which are not a subscription's bill, that is {cost_words(row)}."
+    return f"{cost} {omission_sentence(row)}".strip()
 
 
 def token_sentence(row: dict[str, Any]) -> str:
@@ -34,8 +58,10 @@ def token_sentence(row: dict[str, Any]) -> str:
             "With no usage in the log, the real totals are unknown;"
             f" its text alone makes {sent} tokens sent and {got} written."
         )
-    sent = f"{'an estimated ' * bool(row['estimated_calls'])}{w.tokens(row['input_tokens'])}"
-    got = f"{'an estimated ' * bool(row['estimated_calls'] or row['partial_calls'])}{w.tokens(row['output_tokens'])}"
+    sent, got = w.tokens(row["input_tokens"]), w.tokens(row["output_tokens"])
+    sent = f"an estimated {sent}" if row["estimated_calls"] else sent
+    sent = f"at least {sent}" if omissions(row) else sent
+    got = f"an estimated {got}" if row["estimated_calls"] or row["partial_calls"] else got
     share = w.percent(row["input_tokens"] / (row["input_tokens"] + row["output_tokens"]))
     return f"The calls sent {sent} tokens and got {got} back, so {share} of the tokens were input."
 
@@ -94,19 +120,27 @@ def card(s: Frames) -> Html:
 
 
 def caveats(s: Frames) -> Html | None:
-    """Shown at the top of every notebook whose figures rest on estimated usage."""
-    calls, estimated, partial = s.sessions.select("calls", "estimated_calls", "partial_calls").sum().row(0)
-    if not (estimated or partial):
-        return None
-    return caution(
-        f"The log has no usage for {estimated:,} of {w.counted(calls, 'call')}, so their tokens and cost are estimates,"
-        " and their use of the cache is assumed." * bool(estimated),
-        "Figures from a log with no usage at all leave out whatever it does not hold,"
-        " such as the system prompt, so its totals are lower bounds and its shares may be far off."
-        * s.sessions["lower_bound"].any(),
-        f"For {partial:,} of {w.counted(calls, 'call')}, the input is reported but the output or the cache use is an"
-        " estimate, and so is the cost." * bool(partial),
-    )
+    """What the log lacks, for the top of a notebook whose figures it affects."""
+    row = s.sessions.select(pl.col(pl.Int64).sum(), known_sum("unlogged_summary_usd")).row(0, named=True)
+    calls, said = w.counted(row["calls"], "call"), []
+    if row["estimated_calls"]:
+        said.append(
+            f"The log has no usage for {row['estimated_calls']:,} of {calls}, so their tokens and cost are estimates,"
+            " and their use of the cache is assumed."
+        )
+    if s.sessions["lower_bound"].any():
+        said.append(
+            "Figures from a log with no usage at all leave out whatever it does not hold,"
+            " such as the system prompt, so its totals are lower bounds and its shares may be far off."
+        )
+    if row["partial_calls"]:
+        said.append(
+            f"For {row['partial_calls']:,} of {calls}, the input is reported but the output or the cache use is an"
+            " estimate, and so is the cost."
+        )
+    if omissions(row):
+        said.append(omission_sentence(row))
+    return caution(*said) if said else None
 
 
 def worth(finding: dict[str, Any]) -> str:

@@ -47,6 +47,7 @@ class Agent:
     notes: str = ""
     saved_outputs: str = ""
     instructions: str = ""
+    standard_window: str = ""  # the models that it runs with 200K tokens unless asked for more, as a regular expression
     # What its user types.
     new_session: str = "a new session"
     compact: str | None = None

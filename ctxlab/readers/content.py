@@ -2,23 +2,15 @@
 
 import base64
 import io
-import math
 import struct
 from typing import Any
 
 from ctxlab.readers.events import Block
 from ctxlab.readers.io.values import compact, mapping, mappings, string
+from ctxlab.tables.models import image_tokens
 
 IMAGE_TYPES = ("image", "input_image", "image_url")
 HEADER_CHARACTERS = 400_000  # a JPEG states its size after its metadata
-
-
-def image_tokens(width: int, height: int, model: str | None) -> int:
-    """OpenAI counts 32-pixel patches, up to a budget. Anthropic, and so our default, counts 750 pixels a token."""
-    if (model or "").startswith(("gpt", "o3", "o4", "codex")):
-        return min(math.ceil(width / 32) * math.ceil(height / 32), 1536)
-    shrink = min(1, 1568 / max(width, height))
-    return min(math.ceil(width * height * shrink**2 / 750), 1600)
 
 
 def _image_size(part: dict[str, Any]) -> tuple[int, int]:

@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from ctxlab.tables.prices import STANDARD, Service
+
 # Stands on a line of its own in Output.text wherever something was cut out.
 CUT = "\x00"
 
@@ -115,15 +117,6 @@ class Usage(Struct):
     confirmed: bool = True  # False when `output` may be a placeholder
 
 
-class Service(Struct, frozen=True):
-    """How a call was served, as far as that bears on its price. Each is in the log's own words."""
-
-    provider: str | None = None  # such as openrouter
-    speed: str | None = None  # such as fast
-    tier: str | None = None  # such as priority
-    region: str | None = None  # such as us
-
-
 class Request(Struct, eq=False):
     """A call to the model. Blocks of MODEL_KINDS that follow are its answer. A reader may fill it in later."""
 
@@ -132,7 +125,7 @@ class Request(Struct, eq=False):
     id: str | None = None  # the same in every file that repeats this call
     # A `side` call is paid for but sends a window of its own, as a tool's or a cache warmer's does.
     kind: Literal["turn", "compaction", "side"] = "turn"
-    service: Service = Service()
+    service: Service = STANDARD
     stated_usd: float | None = None  # the agent's own figure for this call
     inherited: bool = False  # replayed from another session, which paid for it
     searched_web: bool = False  # the server searched during the call, and counted the results as its input

@@ -12,7 +12,7 @@ MEANINGS = {
     "abandoned": "failed or reverted edits, and overwritten versions of lines",
     "previous_episode": "what earlier commits left behind",
     "narration": "reasoning, messages and call arguments",
-    "summary": "compaction summaries and the stubs of cleared results",
+    "summary": "compaction summaries, what came back with them, and the stubs of cleared results",
     "unattributed": "input that no logged item explains",
 }
 SIGNAL = ("direct", "supporting")

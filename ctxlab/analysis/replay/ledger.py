@@ -42,9 +42,10 @@ class Ledger:
         self.positions: dict[Entry, float] = {}
         self.holdings: dict[Entry, list[Holding]] = {}
         self.repeats: dict[Entry, list[Holding]] = {}
-        # The tokens of all entries, of the fixed ones, and of the recorded movable ones.
-        self.total = self.fixed = self.recorded = 0
-        self.shrink, self.unattributed = 1.0, 0.0  # how the recorded items stand to the recorded input
+        self.total = self.fixed = 0  # the tokens of all entries, and of the fixed ones
+        self.shrink = 1.0  # how the recorded items stand to the recorded input
+        # The recorded tokens that no item explains, and how many of them summaries and restarts have taken away.
+        self.unattributed = self.shed = 0.0
         self.pairs: dict[str, list[Entry]] = defaultdict(list)
         self.dropped_calls: set[str] = set()
         self.copies: dict[int, int] = defaultdict(int)
@@ -59,7 +60,7 @@ class Ledger:
 
     @property
     def tokens(self) -> int:
-        return max(round(self.total * self.shrink + self.recorded * self.unattributed), 1)
+        return max(round(self.total * self.shrink + max(self.unattributed - self.shed, 0)), 1)
 
     def unchanged_tokens(self) -> int:
         """The start of the window that nothing has touched since the last call."""
@@ -123,6 +124,10 @@ class Ledger:
         found = (e for entry in entries for e in (self.pairs[entry.tool_call_id] if entry.tool_call_id else [entry]))
         return [entry for entry in dict.fromkeys(found) if entry in self.positions and not entry.fixed]
 
+    def shed_with(self, entries: list[Entry]) -> None:
+        share = sum(entry.tokens for entry in entries) / max(self.total - self.fixed, 1)
+        self.shed += share * max(self.unattributed - self.shed, 0)
+
     def hold(self, holdings: list[Holding]) -> None:
         for holding in holdings:
             self.copies[holding.passage] += 1
@@ -145,8 +150,6 @@ class Ledger:
         self.total += tokens
         if entry.fixed:
             self.fixed += tokens
-        elif entry.item is not None:
-            self.recorded += tokens
 
     def _touch(self, entry: Entry) -> None:
         if entry.call < self.call:

@@ -62,15 +62,15 @@ class Simulation:
         gone = list(map(self.entries.pop, step.leaving))
         if step.after_summary:
             gone += [entry for entry in ledger.entries if entry.item is None]
+            ledger.shed = 0
         for entry in gone:
             if entry in ledger.positions:
                 ledger.remove(entry)
         for holding in step.expiring:
             ledger.forgive(holding)
-        # Tokens that no item explains are taken to go with the items that a policy removes.
         spare = max(step.input - step.items, 0)
         ledger.shrink = step.input / step.items if step.items and (not spare or not step.movable) else 1.0
-        ledger.unattributed = spare / step.movable if step.movable else 0.0
+        ledger.unattributed = spare if step.movable else 0
 
     def _prefix(self) -> int:
         """The tokens that are as the last call sent them."""

@@ -75,5 +75,6 @@ class Window:
     def _replace(self, entries: list[Entry], kind: str, tokens: int) -> None:
         if entries:
             position = min(self._ledger.positions[entry] for entry in entries)
+            self._ledger.shed_with(entries)
             self.drop(entries)
             self._ledger.insert(Entry(None, kind, tokens, self.call, self.turn), position, [])

@@ -26,6 +26,7 @@ AGENT = Agent(
     notes=r"/\.claude/(plans|projects)/",
     saved_outputs=r"/tool-results/[^/]+$|/tasks/[^/]+\.output$",
     instructions=r"(^|/)(CLAUDE\.md$|\.claude/(skills|plugins)/)",
+    standard_window=r"claude-(opus|sonnet)-4(-[0-6])?(?!-?\d\b)\b",
     new_session="/clear",
     compact="/compact",
 )

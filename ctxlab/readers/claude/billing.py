@@ -2,9 +2,10 @@
 
 import re
 
-from ctxlab.readers.events import Service, Usage
+from ctxlab.readers.events import Usage
 from ctxlab.readers.io.values import Record, count, mapping, string
 from ctxlab.readers.log import dollars
+from ctxlab.tables.prices import Service
 
 SMALL_WINDOW, LARGE_WINDOW = 200_000, 1_000_000
 LARGE_MARK = "[1m]"

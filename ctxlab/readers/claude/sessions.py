@@ -12,9 +12,10 @@ from ctxlab.readers.claude.order import causes_first
 from ctxlab.readers.claude.responses import Response
 from ctxlab.readers.claude.stream import Stream, is_row
 from ctxlab.readers.content import content_block
-from ctxlab.readers.events import Request, Service
+from ctxlab.readers.events import Request
 from ctxlab.readers.io.values import Record, mapping, mappings, seconds, string
 from ctxlab.readers.log import MAIN, Log
+from ctxlab.tables.prices import Service
 
 UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 

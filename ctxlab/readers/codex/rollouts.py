@@ -6,9 +6,10 @@ from ctxlab.readers.codex.files import UUID, Header, spawn_details
 from ctxlab.readers.codex.items import item_blocks
 from ctxlab.readers.codex.outputs import BYTES_PER_TOKEN
 from ctxlab.readers.codex.replays import Replay
-from ctxlab.readers.events import MODEL_KINDS, Block, Request, Service, Usage
+from ctxlab.readers.events import MODEL_KINDS, Block, Request, Usage
 from ctxlab.readers.io.values import Record, count, embedded, integer, mapping, mappings, required, seconds, string
 from ctxlab.readers.log import MAIN, Log, Thread
+from ctxlab.tables.prices import Service
 
 DEFAULT_OUTPUT_LIMIT = 12_000
 POLICY_ALLOWANCE = 1.2

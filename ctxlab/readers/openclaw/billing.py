@@ -2,9 +2,10 @@
 
 from typing import Literal
 
-from ctxlab.readers.events import Request, Service, Usage
+from ctxlab.readers.events import Request, Usage
 from ctxlab.readers.io.values import Record, count, mapping, seconds, string
 from ctxlab.readers.log import Thread, dollars
+from ctxlab.tables.prices import Service
 
 
 def usage_of(fields: Record) -> Usage | None:

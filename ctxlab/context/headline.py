@@ -82,6 +82,7 @@ def session_row(agent: str, log: Log, threads: list[ThreadRows], unlogged: list[
     usage = Counter(call.usage for call in calls)
     reported = [(call, window) for call, window in pairs if call.usage != "estimated"]
     lower_bound = not reported and main.thread.totals is None
+    reported = [(call, window) for call, window in reported if call.request.kind == "turn"]
     unexplained = sum(window.overshoot + window.tokens[UNATTRIBUTED] for _, window in reported)
     return ROW["sessions"](
         agent=agent,

@@ -148,7 +148,7 @@ class ThreadRows:
                 first_call=self.base + item.first if sent else None,
                 last_call=self.base + item.last if sent else None,
                 line=block.line,
-                file=file,
+                file=well_formed(block.file) or file,
                 serial=block.serial if block.serial >= 0 else None,
                 position=positions[item],
                 turn=item.turn,

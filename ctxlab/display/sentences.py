@@ -26,9 +26,10 @@ def omissions(row: dict[str, Any]) -> str | None:
 
 def cost_words(row: dict[str, Any]) -> str:
     """The priced cost, as exactly as it is known."""
-    least = "at least " if omissions(row) else ""
-    estimated = "an estimated " if row["estimated_calls"] or row["partial_calls"] else ""
-    return f"{least}{estimated}{w.dollars(row['priced_cost_usd'])}"
+    amount, estimated = w.dollars(row["priced_cost_usd"]), row["estimated_calls"] or row["partial_calls"]
+    if omissions(row):
+        return f"at least {amount} (in part an estimate)" if estimated else f"at least {amount}"
+    return f"an estimated {amount}" if estimated else amount
 
 
 def omission_sentence(row: dict[str, Any]) -> str:
@@ -59,8 +60,7 @@ def token_sentence(row: dict[str, Any]) -> str:
             f" its text alone makes {sent} tokens sent and {got} written."
         )
     sent, got = w.tokens(row["input_tokens"]), w.tokens(row["output_tokens"])
-    sent = f"an estimated {sent}" if row["estimated_calls"] else sent
-    sent = f"at least {sent}" if omissions(row) else sent
+    sent = f"an estimated {sent}" if row["estimated_calls"] else f"at least {sent}" if omissions(row) else sent
     got = f"an estimated {got}" if row["estimated_calls"] or row["partial_calls"] else got
     share = w.percent(row["input_tokens"] / (row["input_tokens"] + row["output_tokens"]))
     return f"The calls sent {sent} tokens and got {got} back, so {share} of the tokens were input."

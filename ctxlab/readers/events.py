@@ -97,6 +97,7 @@ class Block(Struct, eq=False):
     shortens: "Block | None" = None  # the block that this stub stands in for
     # Set by the Thread that it is added to:
     serial: int = -1
+    file: str = ""
     line: int | None = None
     time: float | None = None
     cwd: str = ""

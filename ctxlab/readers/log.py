@@ -36,6 +36,7 @@ class Thread:
 
     def _stamp(self, block: Block) -> None:
         block.serial, block.line, block.time, block.cwd = self.blocks, self.log.line, self.log.time, self.cwd
+        block.file = self.log.file.name
         self.blocks += 1
 
     def add(self, block: Block) -> Block:

@@ -21,7 +21,7 @@ PURPOSES = (
     (Other("instructions"), re.compile(r"^skill|^toolsearch")),
     (Other("ask"), re.compile(r"^ask|^clarify|userinput")),
     (Other("plan"), re.compile(r"todo|plan(mode)?$|^task(create|update|list|get)|^memory$|goal$")),
-    (Other("search"), re.compile(r"search|grep|glob|find|fetch|list|webextract|^ls$")),
+    (Other("search"), re.compile(r"search|grep|glob|find|fetch|list|webextract|^web\.?run$|^ls$")),
 )
 _PATH_KEYS = ("file_path", "path", "targetFile", "target_file", "relativeWorkspacePath", "notebook_path", "filePath")
 _HANDLE_KEYS = ("session_id", "sessionId", "cell_id", "bash_id", "task_id")

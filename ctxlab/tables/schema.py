@@ -56,7 +56,7 @@ TABLES = {
         ),
         *RATIOS,
         C("signal_coverage", REAL, "The share of input in episodes whose signal is known; the ratios cover only that."),
-        C("unexplained_share", REAL, "(Unattributed + overshoot) ÷ input, over calls with reported input."),
+        C("unexplained_share", REAL, "(Unattributed + overshoot) ÷ input, over `turn` calls with reported input."),
         C("problems", INT, "Rows in `problems`."),
         C("missing_subagents", INT, "Subagents with no transcript. If there is one, the totals are lower bounds."),
         C("unlogged_summaries", INT, "Summarising calls with no usage logged. These too make them lower bounds."),

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ctxlab.errors import TranscriptError
 
 if TYPE_CHECKING:
+    from ctxlab.analysis.plans.planner import plan
     from ctxlab.analysis.replay.runner import replay, replay_calls
     from ctxlab.history import History, load_history
     from ctxlab.readers.discovery import discover
@@ -22,6 +23,7 @@ __all__ = [
     "discover",
     "load",
     "load_history",
+    "plan",
     "read_export",
     "replay",
     "replay_calls",
@@ -34,6 +36,7 @@ _MODULES = {
     "discover": "readers.discovery",
     "load": "session",
     "load_history": "history",
+    "plan": "analysis.plans.planner",
     "read_export": "tables.export",
     "replay": "analysis.replay.runner",
     "replay_calls": "analysis.replay.runner",

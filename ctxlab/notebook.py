@@ -11,6 +11,7 @@ from ctxlab.analysis.redaction import redacted
 from ctxlab.display import sentences
 from ctxlab.display.explorer import explorer
 from ctxlab.display.html import Html, bullets, say
+from ctxlab.display.plans import show_plan
 from ctxlab.display.sentences import caveats, show_findings
 from ctxlab.display.tables import table
 from ctxlab.history import History, load_history
@@ -32,6 +33,7 @@ __all__ = [
     "percent",
     "say",
     "show_findings",
+    "show_plan",
     "table",
     "tokens",
 ]

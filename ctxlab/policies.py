@@ -4,16 +4,21 @@ A policy is anything that can be called with a Window before each call. It may k
 a copy of it, and its `name`, or else its own name, labels its row.
 """
 
+from ctxlab.analysis.replay.costs import Costs
 from ctxlab.analysis.replay.ledger import Entry
 from ctxlab.analysis.replay.policies import (
     AsRecorded,
     CapOutputs,
     Checkpoint,
+    CompactAt,
     DropDuplicateReads,
     DropOldest,
     HeadAndTail,
     Hindsight,
+    HourCache,
+    LimitOutputs,
     MaskOutputs,
+    NewSessionAfterPause,
     NewSessionAtCommit,
     Policy,
     SummariseAt,
@@ -26,12 +31,17 @@ __all__ = [
     "AsRecorded",
     "CapOutputs",
     "Checkpoint",
+    "CompactAt",
+    "Costs",
     "DropDuplicateReads",
     "DropOldest",
     "Entry",
     "HeadAndTail",
     "Hindsight",
+    "HourCache",
+    "LimitOutputs",
     "MaskOutputs",
+    "NewSessionAfterPause",
     "NewSessionAtCommit",
     "Policy",
     "SummariseAt",

@@ -35,9 +35,15 @@ class Session(Transcribed):
         self._source = source  # None once the text is redacted
 
     def summary(self) -> dict[str, Any]:
-        """The row of `sessions` and the findings, as plain JSON values. `at_least` says why totals are lower bounds."""
+        """The row of `sessions`, the plan and the findings, as JSON values. `at_least`: why totals are lower bounds."""
+        from ctxlab.analysis.plans.planner import plan
+
         row = json_safe(self.sessions.row(0, named=True))
-        return row | {"at_least": omissions(row), "findings": self.findings().drop("session_id").to_dicts()}
+        return row | {
+            "plan": plan(self).to_dicts(),
+            "at_least": omissions(row),
+            "findings": self.findings().drop("session_id").to_dicts(),
+        }
 
     def findings(self) -> pl.DataFrame:
         """What filled the window to no purpose, with the evidence, costliest first."""

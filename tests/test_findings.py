@@ -2,8 +2,10 @@
 
 import pytest
 
+import ctxlab
+from ctxlab.analysis import offenders
 from ctxlab.analysis.review import CHECKS, findings
-from tests.scripts import Codex, filler, source, text_of
+from tests.scripts import Claude, Codex, filler, source, text_of
 
 A = source("a", 400)
 
@@ -28,9 +30,16 @@ def rediscovery(bad):
     return Codex().prompt().read("a.js", A).say().compact().read("a.js" if bad else "b.js", A).say(times=3)
 
 
+def unused_server(bad):
+    tools = [{"name": "mcp__tracker__find", "description": filler(3000), "input_schema": {}}]
+    log = Claude().record("attachment", attachment={"type": "prompt_snapshot", "tools": tools}).prompt()
+    return log.tool(4000, "Bash" if bad else "mcp__tracker__find", {}, "ok").answer(4050).answer(4060)
+
+
 SESSIONS = {
     "past_commit": past_commit,
     "wide_search": lambda bad: Codex().prompt().output(3500, "rg cart" if bad else "make").say(times=3),
+    "large_page": lambda bad: Codex().prompt().output(6000 if bad else 2000, "curl https://example.org").say(times=3),
     "oversized_output": lambda bad: Codex().prompt().output(6000 if bad else 3000).say(times=3),
     "stack_traces": lambda bad: (
         Codex().prompt().run("pytest", trace(20), 1).run("pytest", trace(20, "f" if bad else "g"), 1).say(times=12)
@@ -41,6 +50,7 @@ SESSIONS = {
     "reverted_work": reverted_work,
     "long_prompt": lambda bad: Codex().prompt(filler(4000 if bad else 500)).say(times=3),
     "heavy_overhead": lambda bad: Codex(40_000 if bad else 15_000).prompt().say(times=3),
+    "unused_server": unused_server,
     "rediscovery": rediscovery,
     "cache_expiry": lambda bad: Codex(15_000).prompt().say().idle(25 * 60 if bad else 1).prompt().say(),
 }
@@ -82,3 +92,29 @@ def test_at_most_five_ranked_by_dollars_or_else_tokens(tmp_path, model, measure)
     s = script.idle(25 * 60).say(times=5).load(tmp_path)
     assert findings(s, most=10).height == 6
     assert findings(s)[measure].to_list() == sorted(findings(s, most=10)[measure], reverse=True)[:5]
+
+
+def test_a_look_before_an_edit_or_at_lines_that_it_wrote_is_no_waste(tmp_path):
+    looked = Codex().prompt().read("a.js", A).say().read("a.js", A).output(10).edit("a.js", A[:1], ["x"])
+    wrote = Codex().prompt().edit("a.js", [], A).say().read("a.js", A)
+    for script in (looked, wrote):
+        assert "reread" not in findings(script.say(times=3).load(tmp_path))["kind"]
+
+
+def test_the_advice_fits_the_evidence(tmp_path):
+    def advice(script):
+        return findings(script.say(times=3).load(tmp_path))["action"].item()
+
+    assert "--stat" in advice(Codex().prompt().output(6000, "git diff main"))
+    assert "subagent" in advice(Codex().prompt().output(6000, "curl https://example.org"))
+    assert "not logged" in advice(Codex(40_000).prompt())
+    assert "break" not in advice(Codex(15_000).model("gpt-5.4").prompt().say().idle(12).prompt())
+
+
+def test_offenders_are_grouped_across_sessions(tmp_path):
+    for name, command in (("a", "cd app && go test ./cart"), ("b", "env CGO=0 go test -v ./...")):
+        Codex(id=name).prompt(name).output(3000, command).read("a.js", A).read("a.js", A).say().save(
+            tmp_path, f"{name}.jsonl"
+        )
+    found = offenders(ctxlab.load_history(tmp_path))
+    assert found.select("kind", "name", "sessions").rows() == [("command", "go test", 2), ("file", "a.js", 2)]

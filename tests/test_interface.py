@@ -18,12 +18,16 @@ POOLED = {
     "noise_by_kind": (analysis.noise_by_kind, "tokens"),
     "compare": (lambda s: analysis.compare(s, "model"), "input_tokens"),
     "savings": (lambda s: analysis.savings(s, [1.0]).tail(1), "saved_tokens"),
+    "offenders": (analysis.offenders, "carried_tokens"),
 }
 BY_SESSION = {
     name: function
     for name in analysis.__all__
-    if callable(function := getattr(analysis, name)) and name not in (*POOLED, "known_sum")
-} | {"replay": ctxlab.replay, "replay_calls": lambda s: ctxlab.replay_calls(s, [policies.CapOutputs()])}
+    if callable(function := getattr(analysis, name)) and name not in (*POOLED, "known_sum", "follow_up")
+} | {
+    "replay": lambda s: ctxlab.replay(s, costs=policies.Costs(2, 2000)),
+    "replay_calls": lambda s: ctxlab.replay_calls(s, [policies.CapOutputs()]),
+}
 
 
 @pytest.fixture(scope="module")

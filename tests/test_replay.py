@@ -11,16 +11,17 @@ from ctxlab import policies as p
 from tests.scripts import PRICES, Codex, source
 
 A = source("a", 60)
+FREE = p.Costs()
 
 
 def three_outputs(limit=100_000):
     return Codex(limit=limit).prompt().output(1000).output(1000).output(1000).say()
 
 
-def replayed(script, folder, policy):
+def replayed(script, folder, policy, costs=FREE):
     s = script.load(folder, prices=PRICES)
-    calls = ctxlab.replay_calls(s, [policy])
-    return calls["window_tokens"].to_list(), ctxlab.replay(s, [policy]).row(0, named=True)
+    calls = ctxlab.replay_calls(s, [policy], costs=costs)
+    return calls["window_tokens"].to_list(), ctxlab.replay(s, [policy], costs=costs).row(0, named=True)
 
 
 def cost(*calls):
@@ -100,7 +101,7 @@ def test_a_duplicate_read_becomes_a_note(tmp_path):
 
 def test_a_new_session_pays_its_overhead_again(tmp_path):
     script = Codex().prompt().output(1000).commit().say().prompt().say()
-    calls = ctxlab.replay_calls(script.load(tmp_path, prices=PRICES), [p.NewSessionAtCommit(100)])
+    calls = ctxlab.replay_calls(script.load(tmp_path, prices=PRICES), [p.NewSessionAtCommit(100)], costs=FREE)
     assert calls.select("window_tokens", "cached_tokens", "cost_usd").row(-1) == (1103, 0, 11_030)
 
 
@@ -147,3 +148,37 @@ def test_a_policys_name_follows_its_threshold_and_a_class_stands_for_its_default
     results = ctxlab.replay(s, [p.SummariseAt(), p.SummariseAt(share=0.2), p.CapOutputs, p.CapOutputs()])
     assert results["policy"].to_list() == ["summarise_at_80", "summarise_at_20", "cap_outputs", "cap_outputs (2)"]
     assert results["input_tokens"][2] == results["input_tokens"][3] < results["input_tokens"][0]
+
+
+def test_a_compaction_is_charged_what_it_leaves_what_is_read_again_and_the_calls_for_that(tmp_path):
+    costs = p.Costs(compaction_calls=2, compaction_tokens=600, left_tokens=500)
+    windows, row = replayed(three_outputs(), tmp_path, p.CompactAt(4000, summary_tokens=100), costs)
+    assert windows[-1] == 1000 + 500 + 600
+    assert row["cost_usd"] == cost(*FIRST_THREE, (4033, 3023), (1800, 1800), (1800, 1800), (2100, 1000))
+
+
+def test_a_restart_never_reads_more_again_than_it_dropped(tmp_path):
+    script = Codex().prompt().output(1000).commit().say().prompt().say()
+    windows, _ = replayed(script, tmp_path, p.NewSessionAtCommit(100), p.Costs(restart_calls=9, restart_tokens=50_000))
+    assert windows == script.load(tmp_path).calls["input_tokens"].to_list()
+
+
+def test_every_policy_that_changes_the_window_gets_a_range(tmp_path):
+    s = three_outputs().say(times=9).load(tmp_path)
+    same, *changed = ctxlab.replay(s, [p.AsRecorded(), p.CapOutputs(200), p.CompactAt(3000, 100)]).to_dicts()
+    assert same["cost_usd_low"] == same["cost_usd"] == same["cost_usd_high"]
+    assert all(row["cost_usd_low"] < row["cost_usd"] < row["cost_usd_high"] for row in changed)
+
+
+def test_a_cut_saves_no_more_than_was_cut(tmp_path):
+    script = Codex().prompt().output(1000)
+    script.window += 50_000  # growth that no item explains
+    s = script.say(times=3).load(tmp_path)
+    assert ctxlab.replay(s, [p.CapOutputs(200)])["input_tokens"].item() == s.calls["input_tokens"].sum() - 3 * 800
+
+
+def test_an_agents_limit_touches_only_its_tools_and_some_is_fetched_back(tmp_path):
+    script = Codex().prompt().output(1000).say()
+    assert replayed(script, tmp_path, p.LimitOutputs(500, 100, ("Bash",)))[0] == [1003, 2013]
+    assert replayed(script, tmp_path, p.LimitOutputs(500, 100))[0] == [1003, 1113]
+    assert replayed(script, tmp_path, p.LimitOutputs(500, 100), p.Costs(fetched_back=0.5))[0] == [1003, 1563]

@@ -8,6 +8,8 @@ from ctxlab.analysis.caching import cache_misses
 from ctxlab.analysis.carrying import by_file, overhead
 from ctxlab.analysis.growth import labelled_calls
 from ctxlab.analysis.losses import lost_items, rediscovered
+from ctxlab.analysis.plans.followup import follow_up
+from ctxlab.analysis.repeats import offenders
 from ctxlab.analysis.signal import episodes_with_commits, judged_composition, noise_by_kind, rough_signal
 from ctxlab.analysis.targets import savings
 from ctxlab.analysis.trends import compare
@@ -26,11 +28,13 @@ __all__ = [
     "cache_misses",
     "compare",
     "episodes_with_commits",
+    "follow_up",
     "judged_composition",
     "known_sum",
     "labelled_calls",
     "lost_items",
     "noise_by_kind",
+    "offenders",
     "overhead",
     "rediscovered",
     "rough_signal",

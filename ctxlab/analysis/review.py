@@ -1,7 +1,7 @@
-"""What to change, from the main thread. Findings overlap, so their savings must never be added."""
+"""Evidence of waste in the main thread, with what it cost. Findings overlap, so their figures must never be added."""
 
+import re
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -9,11 +9,10 @@ import polars as pl
 from ctxlab import wording as w
 from ctxlab.analysis import carrying, losses
 from ctxlab.analysis.caching import IDLE, cache_misses
-from ctxlab.analysis.replay.policies import AsRecorded, DropDuplicateReads, NewSessionAtCommit, Policy
-from ctxlab.analysis.replay.runner import Replayer
-from ctxlab.analysis.replay.window import Window
+from ctxlab.analysis.repeats import ORIGIN, needless_reads, unused_servers
 from ctxlab.readers.registry import AGENTS
 from ctxlab.tables.frames import Frames, per_session
+from ctxlab.tables.models import HOUR_CACHE
 
 MOST = 5
 MIN_SHARE, MIN_TOKENS = 0.01, 2000  # of the main thread's cost, or of its input if it is unpriced
@@ -30,6 +29,7 @@ ITEM_COLUMNS = (
     "action",
     "title",
     "tool",
+    "server",
     "turn",
     "line",
     "tokens",
@@ -48,7 +48,7 @@ class Finding(NamedTuple):
     turn: int | None
     tokens: int
     usd: float | None
-    basis: str  # "replayed": what a policy saves; "paid": what these tokens cost, which is the most that can be saved
+    basis: str  # "paid": what these tokens cost, which is the most that can be saved
 
 
 SCHEMA = dict.fromkeys(Finding._fields, pl.String) | {"turn": pl.Int64, "tokens": pl.Int64, "usd": pl.Float64}
@@ -57,36 +57,14 @@ Saving = tuple[int, float | None, str]
 
 class Review:
     def __init__(self, s: Frames) -> None:
-        self.s, self.agent = s, s.sessions["agent"][0]
+        self.s, self.agent = s, AGENTS[s.sessions["agent"][0]]
         self.calls, self.items = s.calls.filter(thread="main"), s.items.select(ITEM_COLUMNS).filter(thread="main")
-        self.outputs = self.items.filter(pl.col("carried_tokens") > 0, kind="tool_output")
+        self.outputs = self.items.filter(pl.col("carried_tokens") > 0, kind="tool_output").with_columns(origin=ORIGIN)
         self.priced = not self.calls["cost_usd"].has_nulls() and self.calls["cost_usd"].sum() > 0
 
-    @cached_property
-    def replayer(self) -> Replayer:
-        return Replayer(self.s)
-
-    def _totals(self, policy: Policy) -> tuple[int, float]:
-        outcomes = self.replayer.outcomes(policy)
-        return sum(outcome.input_tokens for outcome in outcomes), sum(outcome.cost_usd or 0 for outcome in outcomes)
-
-    @cached_property
-    def recorded(self) -> tuple[int, float]:
-        return self._totals(AsRecorded())
-
-    def replayed(self, policy: Policy) -> Saving:
-        tokens, cost = self._totals(policy)
-        return self.recorded[0] - tokens, self.recorded[1] - cost if self.priced else None, "replayed"
-
-    def capped(self, outputs: pl.DataFrame, tokens: int) -> Saving:
-        items = set(outputs["item"])
-
-        def cap(window: Window) -> None:
-            for entry in window.new:
-                if entry.item in items:
-                    window.shorten(entry, tokens)
-
-        return self.replayed(cap)
+    def above(self, outputs: pl.DataFrame, tokens: int) -> Saving:
+        """What the part of each output beyond that size cost."""
+        return self.paid(outputs.with_columns(pl.col("carried_tokens", "cost_usd") * (1 - tokens / pl.col("tokens"))))
 
     def paid(self, rows: pl.DataFrame) -> Saving:
         return int(rows["carried_tokens"].sum()), float(rows["cost_usd"].sum()) if self.priced else None, "paid"
@@ -115,37 +93,55 @@ def past_commit(r: Review) -> Finding | None:
     peak = stale.join(r.calls.select("call", "turn"), on="call").sort("tokens", "call").row(-1, named=True)
     share, turn = int(stale["tokens"].sum()) / int(r.calls["input_tokens"].sum()), commits["turn"][0]
     evidence = (
-        f"The first commit came in turn {turn}. By turn {peak['turn']}, earlier episodes filled"
+        f"The first commit came in turn {turn}. By turn {peak['turn']}, the work on earlier commits filled"
         f" {w.tokens(peak['tokens'])} tokens of the window; they were {w.percent(share)} of all input."
     )
-    action = f"After a commit, start again with {AGENTS[r.agent].new_session} and paste in ctxlab handoff."
-    return Finding(
-        "past_commit", "The session went on past its commits", evidence, action, turn, *r.replayed(NewSessionAtCommit())
-    )
+    action = "Starting again has a cost too, so do it only where the plan shows that it pays."
+    saving = r.paid(stale.rename({"tokens": "carried_tokens"}))
+    return Finding("past_commit", "The session went on past its commits", evidence, action, turn, *saving)
 
 
 def wide_search(r: Review) -> Finding | None:
-    wide = r.outputs.filter(pl.col("tokens") >= WIDE_SEARCH, action="search")
+    wide = r.outputs.filter(pl.col("tokens") >= WIDE_SEARCH, origin="search")
     if wide.is_empty():
         return None
     title = f"{w.counted(wide.height, 'search', 'searches')} returned over {w.tokens(WIDE_SEARCH)} tokens"
     action = (
         "Ask for file names first (rg -l) and for a limit on matches;"
-        f" the saving assumes {NARROW_SEARCH:,} tokens each."
+        f" the figure is for the part of each beyond {NARROW_SEARCH:,} tokens."
     )
     evidence, turn = _worst_output(wide)
-    return Finding("wide_search", title, evidence, action, turn, *r.capped(wide, NARROW_SEARCH))
+    return Finding("wide_search", title, evidence, action, turn, *r.above(wide, NARROW_SEARCH))
+
+
+def large_page(r: Review) -> Finding | None:
+    pages = r.outputs.filter(pl.col("tokens") >= OVERSIZED_OUTPUT, pl.col("origin").is_in(["web", "server"]))
+    if pages.is_empty():
+        return None
+    title = f"{w.counted(pages.height, 'web or MCP lookup')} returned over {w.tokens(OVERSIZED_OUTPUT)} tokens"
+    action = (
+        "Have a subagent do such lookups and hand back only the answer;"
+        f" the figure is for the part of each beyond {TRIMMED_OUTPUT:,} tokens."
+    )
+    evidence, turn = _worst_output(pages)
+    return Finding("large_page", title, evidence, action, turn, *r.above(pages, TRIMMED_OUTPUT))
 
 
 def oversized_output(r: Review) -> Finding | None:
-    commands = r.outputs.filter(pl.col("action").is_in(["run", "commit"]), pl.col("trace_lines") < LONG_TRACE_FRAMES)
+    commands = r.outputs.filter(pl.col("trace_lines") < LONG_TRACE_FRAMES, origin="command")
     large = commands.filter(pl.col("tokens") >= OVERSIZED_OUTPUT)
     if large.is_empty():
         return None
     title = f"{w.counted(large.height, 'command')} printed over {w.tokens(OVERSIZED_OUTPUT)} tokens"
-    action = f"Ask for quiet flags, or for the last lines only; the saving assumes {TRIMMED_OUTPUT:,} tokens each."
+    diff = re.search(r"\b(git|gh pr) (--no-pager )?(diff|show|log)", _costliest(large)["title"] or "")
+    ask = (
+        "Ask for --stat first, and then for one file's diff"
+        if diff
+        else "Ask for quiet flags, or for the last lines only"
+    )
+    action = f"{ask}; the figure is for the part of each beyond {TRIMMED_OUTPUT:,} tokens."
     evidence, turn = _worst_output(large)
-    return Finding("oversized_output", title, evidence, action, turn, *r.capped(large, TRIMMED_OUTPUT))
+    return Finding("oversized_output", title, evidence, action, turn, *r.above(large, TRIMMED_OUTPUT))
 
 
 def stack_traces(r: Review) -> Finding | None:
@@ -157,22 +153,23 @@ def stack_traces(r: Review) -> Finding | None:
     worst = _costliest(traces)
     evidence += f" It held {worst['trace_lines']} stack frames{', all seen before' if worst['same_as'] else ''}."
     title = f"{w.counted(traces.height, 'output')} held a long or repeated stack trace"
-    action = "Have tests stop at the first failure and print short traces (pytest -x --tb=short)."
+    flags = " (-x --tb=short)" if "pytest" in (worst["title"] or "") else ""
+    action = f"Have the command stop at the first failure, and print short traces{flags}."
     return Finding("stack_traces", title, evidence, action, turn, *r.paid(traces))
 
 
 def reread(r: Review) -> Finding | None:
-    spans = r.s.spans.filter(pl.col("held_lines") > 0).join(r.outputs.select("item", "turn", "line"), on="item")
-    if (lines := int(spans["held_lines"].sum())) < MANY_LINES:
+    again = needless_reads(r.s).join(r.outputs.select("item", "turn", "line"), on="item")
+    if (lines := int(again["lines"].sum())) < MANY_LINES:
         return None
-    worst = spans.sort("held_lines", "item").row(-1, named=True)
+    worst = again.sort("lines", "item", "path").row(-1, named=True)
     evidence = (
         f"In turn {worst['turn']} (line {worst['line']}),"
-        f" {worst['held_lines']:,} lines of {worst['path']} were read again, unchanged."
+        f" {worst['lines']:,} lines of {worst['path']} were read again, unchanged, with no edit of it at hand."
     )
     action = "In the agent's instruction file, ask it to use the lines that it has, and to read only new ranges."
     title = f"{lines:,} lines were read while the window still held them"
-    return Finding("reread", title, evidence, action, worst["turn"], *r.replayed(DropDuplicateReads()))
+    return Finding("reread", title, evidence, action, worst["turn"], *r.paid(again))
 
 
 def reverted_work(r: Review) -> Finding | None:
@@ -225,10 +222,37 @@ def heavy_overhead(r: Review) -> Finding | None:
     rows = r.s.composition.filter(thread="main", label="overhead")
     above = rows.select(carried_tokens=excess, cost_usd=pl.col("cost_usd") * excess / pl.col("tokens").clip(1))
     title = f"The window opened with {w.tokens(opening)} tokens of overhead"
-    action = (
-        f"Turn off unused MCP servers, plugins and skills; the figure is for the part above {w.tokens(HEAVY_OVERHEAD)}."
-    )
+    if parts["part"][0] == carrying.OVERHEAD["unlogged"]:
+        way = (
+            f"Type {r.agent.shows_overhead} in the agent"
+            if r.agent.shows_overhead
+            else "Compare a session with no MCP servers or plugins"
+        )
+        action = f"The largest part is not logged, so the log cannot say what to turn off. {way} to see what it is."
+    else:
+        action = f"Look through its largest part, the {parts['part'][0]}, for what you do not need."
+    action += f" The figure is for the part above {w.tokens(HEAVY_OVERHEAD)}."
     return Finding("heavy_overhead", title, f"Its largest parts in turn 1: {evidence}.", action, 1, *r.paid(above))
+
+
+def unused_server(r: Review) -> Finding | None:
+    unused = unused_servers(r.s).join(r.items, on="item", how="semi")
+    if unused.is_empty():
+        return None
+    servers = (
+        unused.group_by("server")
+        .agg(pl.col("carried_tokens", "cost_usd").sum())
+        .sort("carried_tokens", "server", descending=True)
+    )
+    each = (
+        f"{name}, {w.dollars(usd) if r.priced else f'{w.tokens(tokens)} tokens'}"
+        for name, tokens, usd in servers.head(3).rows()
+    )
+    title = f"{w.counted(servers.height, 'MCP server')} loaded tools that were never called"
+    action = "Turn off any that you do not use in this project."
+    return Finding(
+        "unused_server", title, f"Carrying their definitions cost: {'; '.join(each)}.", action, 1, *r.paid(unused)
+    )
 
 
 def rediscovery(r: Review) -> Finding | None:
@@ -244,7 +268,7 @@ def rediscovery(r: Review) -> Finding | None:
     )
     counts = " and ".join(w.counted(n, noun) for n, noun in ((lines, "line"), (commands, "output")) if n)
     title = f"The window lost {counts} that the agent then fetched again"
-    action = "Compact by hand between tasks, and name the files to keep, before the window fills in the middle of one."
+    action = "This is part of the price of losing context. When you compact by hand, name the files to keep."
     return Finding(
         "rediscovery", title, f"In turn {worst['turn']}, {what} came back.", action, worst["turn"], *r.paid(again)
     )
@@ -259,7 +283,12 @@ def cache_expiry(r: Review) -> Finding | None:
         f"In turn {worst['turn']}, after {w.duration(worst['idle_seconds'])} without a call,"
         f" {w.tokens(worst['missed_tokens'])} tokens were paid for again at the uncached price."
     )
-    action = "Compact before a long break, or come back to a new session with ctxlab handoff."
+    if worst["idle_seconds"] > HOUR_CACHE:
+        action = "After a long break, the whole window is sent afresh. The plan says whether a new session would pay."
+    elif "hour_cache" in r.agent.settings:
+        action = "A cache that lasts an hour would cover such pauses, at a price. The plan says whether it would pay."
+    else:
+        action = "Pauses this short are part of the work; a smaller window makes each one cheaper."
     saving = r.paid(misses.select(carried_tokens="missed_tokens", cost_usd="extra_usd"))
     return Finding(
         "cache_expiry",
@@ -274,12 +303,14 @@ def cache_expiry(r: Review) -> Finding | None:
 CHECKS: tuple[Callable[[Review], Finding | None], ...] = (
     past_commit,
     wide_search,
+    large_page,
     oversized_output,
     stack_traces,
     reread,
     reverted_work,
     long_prompt,
     heavy_overhead,
+    unused_server,
     rediscovery,
     cache_expiry,
 )

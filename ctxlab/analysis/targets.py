@@ -10,7 +10,7 @@ from ctxlab.tables.labels import NEEDED, SIGNAL
 
 ARTICLE, SOUNDER = "the article's way", "the sounder way"
 SCHEMA = {"way": pl.String} | dict.fromkeys(
-    ("target", "saved_tokens", "saved_share", "saved_usd", "saved_hours", "priced_share"), pl.Float64
+    ("target", "saved_tokens", "saved_share", "saved_usd", "saved_hours", "priced_share", "reached"), pl.Float64
 )
 
 
@@ -25,6 +25,7 @@ def savings(s: Frames, targets: Iterable[float]) -> pl.DataFrame:
     """What each target share of signal saves, the article's way and the sounder way. A history is pooled.
 
     It covers the episodes whose signal is known, and is empty if there is none. Dollars leave out unpriced calls.
+    `reached` is the share of signal that is left; it falls short of a target that is out of reach.
     """
     labels = judged_composition(s)
     if labels.is_empty():
@@ -54,6 +55,7 @@ def savings(s: Frames, targets: Iterable[float]) -> pl.DataFrame:
                     saved * price if priced else None,
                     hours and hours * saved / everything,
                     priced,
+                    min(ratio * total / max(total - saved, 1), 1),
                 )
             )
     return pl.DataFrame(rows, schema=SCHEMA, orient="row")

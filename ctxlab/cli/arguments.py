@@ -49,7 +49,7 @@ def share(text: str) -> float:
 
 
 def _parser() -> argparse.ArgumentParser:
-    prices, loading, as_json, pages = (argparse.ArgumentParser(add_help=False) for _ in range(4))
+    prices, loading, as_json, pages, many = (argparse.ArgumentParser(add_help=False) for _ in range(5))
     prices.add_argument("--prices", metavar="FILE", help="your own prices, as JSON")
     loading.add_argument(
         "--session", dest="session_id", metavar="ID", help="which session, in a file that holds several"
@@ -57,6 +57,11 @@ def _parser() -> argparse.ArgumentParser:
     loading.add_argument("--repo", metavar="PATH", help="a git checkout or bundle with the session's commits")
     for role in ("supporting", "unrelated"):
         loading.add_argument(f"--{role}", action="append", metavar="GLOB", help=f"count these files as {role}")
+    many.add_argument("paths", nargs="*", metavar="PATH", help=PATHS)
+    many.add_argument("--since", metavar="YYYY-MM-DD", help="sessions that began on or after this day")
+    many.add_argument("--until", metavar="YYYY-MM-DD", help="sessions that began on or before this day")
+    many.add_argument("--project", metavar="TEXT", help="sessions whose working directory contains this")
+    many.add_argument("--agent", action="append", help="as `ctxlab list` names it; may be repeated")
     as_json.add_argument("--json", action="store_true", help="print JSON")
     pages.add_argument("-o", "--output", type=Path, metavar="PATH", help="the page or its folder (default: reports/)")
     pages.add_argument(
@@ -88,18 +93,19 @@ def _parser() -> argparse.ArgumentParser:
     add("session", nargs="?", metavar="SESSION", help=f"{SESSION}; by default, a sample")
     add("--options", type=shlex.split, default=[], metavar="'--no-browser ...'", help="for JupyterLab itself")
     add = command(
-        "summary", commands.summary, "print a session's headline figures and findings", as_json, loading, prices
+        "summary", commands.summary, "print a session's headline figures, plan and findings", as_json, loading, prices
     )
     add("session", metavar="SESSION", help=SESSION)
     add = command("list", commands.listing, "list sessions, newest first", as_json)
     add("paths", nargs="*", metavar="PATH", help=PATHS)
-    add = command("history", commands.history, "total many sessions, counting each call once", as_json, pages, prices)
-    add("paths", nargs="*", metavar="PATH", help=PATHS)
-    add("--since", metavar="YYYY-MM-DD", help="sessions that began on or after this day")
-    add("--until", metavar="YYYY-MM-DD", help="sessions that began on or before this day")
-    add("--project", metavar="TEXT", help="sessions whose working directory contains this")
-    add("--agent", action="append", help="as `ctxlab list` names it; may be repeated")
+    add = command(
+        "history", commands.history, "total many sessions, counting each call once", many, as_json, pages, prices
+    )
     add("--report", action="store_true", help="write the history's page")
+    add = command(
+        "plan", commands.plan, "say what to change: at most three steps for each agent", many, as_json, prices
+    )
+    add("--changed-on", metavar="YYYY-MM-DD", help="show instead whether a change made on this day worked")
     add = command("export", commands.export, "write the tables as Parquet or CSV", loading, prices)
     add("sessions", nargs="+", metavar="SESSION", help=MANY)
     add("-o", "--output", type=Path, required=True, metavar="DIR")

@@ -12,10 +12,12 @@ from ctxlab.errors import EmptySessionError, TranscriptError
 from ctxlab.locations import names_many
 
 if TYPE_CHECKING:
+    from ctxlab.history import History
     from ctxlab.session import Session
 
 PROBLEMS_SHOWN = 5
 FOLLOW_SECONDS = 1.0
+FILTERS = ("since", "until", "project", "agent", "prices")
 LOADING = ("repo", "supporting", "unrelated", "prices")
 
 
@@ -79,16 +81,44 @@ def listing(args: Namespace) -> None:
         print(listing_text(sessions) if sessions.height else "No session was found.")
 
 
-def history(args: Namespace) -> None:
+def _paths(args: Namespace) -> list[str]:
+    return [str(Path(path).expanduser().absolute()) for path in args.paths if path]
+
+
+def _load_history(args: Namespace) -> "History":
     from ctxlab.history import load_history
 
-    paths = [str(Path(path).expanduser().absolute()) for path in args.paths if path]
-    options = _given(args, "since", "until", "project", "agent", "prices")
-    h = load_history(*paths, **options)
+    h = load_history(*_paths(args), **_given(args, *FILTERS))
     for message in h.skipped["message"].head(PROBLEMS_SHOWN):
         tell(f"skipped {message}")
     if h.skipped.height > PROBLEMS_SHOWN:
         tell(f"skipped {h.skipped.height - PROBLEMS_SHOWN} more files, which --json lists")
+    return h
+
+
+def plan(args: Namespace) -> None:
+    from ctxlab.analysis.plans import planner
+    from ctxlab.display.plans import plan_text
+    from ctxlab.display.sentences import total_sentences
+
+    h = _load_history(args)
+    if args.changed_on:
+        from ctxlab.analysis.plans.followup import follow_up
+        from ctxlab.cli.terminal import follow_up_text
+
+        steps, costs = (frame.to_dicts() for frame in follow_up(h, args.changed_on))
+        print(json.dumps({"steps": steps, "costs": costs}, indent=2) if args.json else follow_up_text(steps, costs))
+    elif args.json:
+        found = {"steps": planner.plan(h).to_dicts(), "totals": h.summary(), "skipped": list(h.skipped["message"])}
+        print(json.dumps(found, indent=2))
+    else:
+        print("\n".join(total_sentences(h.summary())[:3]))
+        if len(h):
+            print(f"\n{plan_text(planner.plan(h).to_dicts(), len(h) > 1)}")
+
+
+def history(args: Namespace) -> None:
+    h, paths, options = _load_history(args), _paths(args), _given(args, *FILTERS)
     if args.report or args.output:
         from ctxlab.report.reports import write_history
 

@@ -5,13 +5,14 @@ from typing import Any
 import polars as pl
 
 from ctxlab import wording as w
+from ctxlab.display.plans import plan_text
 from ctxlab.display.sentences import headline_sentences, omissions, worth
 
 
 def summary_text(summary: dict[str, Any]) -> str:
-    lines = headline_sentences(summary)
+    lines = [*headline_sentences(summary), "", plan_text(summary["plan"], many=False)]
     if summary["findings"]:
-        lines.append("\nWhat to change (estimates, which overlap and must not be added):")
+        lines.append("\nThe evidence (estimates of what was paid, which overlap and must not be added):")
     for number, finding in enumerate(summary["findings"], 1):
         lines += [
             f"{number}. {finding['title']}: {worth(finding)}.",
@@ -59,3 +60,36 @@ def largest_sessions_text(sessions: pl.DataFrame, most: int = 10) -> str:
     ]
     table = _columns(("largest sessions", "agent", "project", "began", "input", "cost", "density"), rows)
     return f"{table}\n~ is an estimate; ≥ leaves out a subagent or a summarising call that the log lacks."
+
+
+def follow_up_text(steps: list[dict[str, Any]], costs: list[dict[str, Any]]) -> str:
+    def signed(share: float | None) -> str:
+        return w.UNKNOWN if share is None else f"{share:+.0%}"
+
+    taken: list[tuple[str | None, ...]] = [
+        (row["agent"], row["title"], w.percent(row["due_before"]), w.percent(row["due_after"]), row["taken"])
+        for row in steps
+    ]
+    changes: list[tuple[str | None, ...]] = [
+        (
+            *(row["agent"], row["measure"], f"{row['sessions_before']} and {row['sessions_after']}"),
+            *map(w.dollars if row["measure"].startswith("dollars") else w.tokens, (row["before"], row["after"])),
+            signed(row["change"]),
+            "too few sessions"
+            if row["change_low"] is None
+            else f"{signed(row['change_low'])} to {signed(row['change_high'])}",
+            None if row["predicted_change"] is None else signed(row["predicted_change"]),
+        )
+        for row in costs
+    ]
+    return "\n\n".join(
+        [
+            _columns(("agent", "the earlier sessions' plan", "calls due before", "after", "taken"), taken)
+            if steps
+            else "The earlier sessions give no plan.",
+            _columns(
+                ("agent", "measure", "sessions", "before", "after", "change", "95% interval", "predicted"), changes
+            ),
+            "The prediction is for the steps that were taken. The work changes too, so this is no experiment.",
+        ]
+    )

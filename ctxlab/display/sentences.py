@@ -146,17 +146,19 @@ def caveats(s: Frames) -> Html | None:
 def worth(finding: dict[str, Any]) -> str:
     amount = f"{w.tokens(finding['tokens'])} tokens"
     amount = amount if finding["usd"] is None else f"{w.dollars(finding['usd'])} ({amount})"
-    return f"{'a replay saves about' if finding['basis'] == 'replayed' else 'cost about'} {amount}"
+    return f"cost about {amount}"
 
 
 def show_findings(findings: pl.DataFrame) -> Html:
     """One session's findings, each with its evidence."""
     if findings.is_empty():
-        return say("Nothing in this session's log stands out as worth changing.")
+        return say("Nothing in this session's log stands out as waste.")
     entries = "".join(
         f'<li style="margin-bottom:.7em"><b>{escape(row["title"])}</b>: {escape(worth(row))}.<br>'
         f"{escape(row['evidence'])}<br><i>{escape(row['action'])}</i></li>"
         for row in findings.iter_rows(named=True)
     )
-    overlap = "They overlap, so do not add them up." * (findings.height > 1)
-    return Html(f"<ol>{entries}</ol>") + say("These figures are estimates, for the main thread.", overlap)
+    overlap = "They overlap, so do not add them up." if findings.height > 1 else None
+    return Html(f"<ol>{entries}</ol>") + say(
+        "These are estimates of what was paid, not of what could be saved.", overlap
+    )

@@ -1,7 +1,7 @@
 """All that ctxlab knows of an agent is in one record, which the agent's folder holds and `registry` lists."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -35,6 +35,19 @@ class Format:
 
 
 @dataclass(frozen=True)
+class Setting:
+    """One that a plan may advise. It must have been run on the real agent: see docs/plan.md."""
+
+    place: str
+    text: str  # to paste, with {} for the value
+    value: Callable[[int], int] = int  # from the size in tokens at which it is to act
+    note: str = ""
+    # Of a limit on outputs: the tools that it touches, if not all, and what is left of a longer one, if not the limit.
+    tools: tuple[str, ...] = ()
+    left_tokens: int = 0
+
+
+@dataclass(frozen=True)
 class Agent:
     name: str  # as in `sessions.agent` and --agent
     title: str
@@ -51,6 +64,9 @@ class Agent:
     # What its user types.
     new_session: str = "a new session"
     compact: str | None = None
+    shows_overhead: str | None = None
+    brief: str = ""  # how else a handoff can reach a new session
+    settings: Mapping[str, Setting] = field(default_factory=dict)  # by lever
 
 
 def folder_from(variable: str, default: Path) -> Path:

@@ -6,7 +6,7 @@ from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ctxlab.analysis.replay.recording import Arrival, Holding
 
@@ -24,6 +24,7 @@ class Entry:
     action: str | None = None
     fixed: bool = False  # overhead, which no policy can remove
     repeated_tokens: int = 0  # its file lines that the window already held when it arrived
+    tool: str | None = None
 
 
 class Summary(NamedTuple):
@@ -32,6 +33,15 @@ class Summary(NamedTuple):
     input: int
     output: int
     reuses_cache: bool
+
+
+class Setback(NamedTuple):
+    """Something that the agent must recover from."""
+
+    kind: Literal["restart", "compaction", "cut"]
+    tokens: int  # that it lost
+    share: float = 1.0  # of the conversation
+    left: int = 0  # the summary or the brief
 
 
 class Ledger:
@@ -51,12 +61,14 @@ class Ledger:
         self.copies: dict[int, int] = defaultdict(int)
         self.missing: dict[str, dict[int, Holding]] = defaultdict(dict)  # by path: passages of which no copy is left
         self.missing_tokens: dict[str, int] = defaultdict(int)
+        self.hour_cache = False
         self.begin_call(0)
 
     def begin_call(self, call: int) -> None:
         self.call, self.restarted = call, False
         self.changed_at = math.inf  # the first position at which the cached prefix no longer holds
         self.summaries: list[Summary] = []
+        self.setbacks: list[Setback] = []
 
     @property
     def tokens(self) -> int:
@@ -75,6 +87,7 @@ class Ledger:
         entry = Entry(
             arrival.item, arrival.kind, arrival.tokens, self.call, turn, call_id, arrival.action, arrival.fixed
         )
+        entry.tool = arrival.tool
         if holdings and (repeats := [holding for holding in holdings if self.copies[holding.passage]]):
             self.repeats[entry], entry.repeated_tokens = repeats, sum(holding.tokens for holding in repeats)
         if call_id and arrival.kind == "tool_call":
@@ -124,9 +137,12 @@ class Ledger:
         found = (e for entry in entries for e in (self.pairs[entry.tool_call_id] if entry.tool_call_id else [entry]))
         return [entry for entry in dict.fromkeys(found) if entry in self.positions and not entry.fixed]
 
-    def shed_with(self, entries: list[Entry]) -> None:
-        share = sum(entry.tokens for entry in entries) / max(self.total - self.fixed, 1)
+    def lose(self, entries: list[Entry], kind: Literal["restart", "compaction"], left: int) -> None:
+        """Before a summary or a brief of `left` tokens replaces them."""
+        size = sum(entry.tokens for entry in entries)
+        share = size / max(self.total - self.fixed, 1)
         self.shed += share * max(self.unattributed - self.shed, 0)
+        self.setbacks.append(Setback(kind, max(size - left, 0), share, left))
 
     def hold(self, holdings: list[Holding]) -> None:
         for holding in holdings:

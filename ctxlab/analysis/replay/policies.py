@@ -167,17 +167,87 @@ class DropDuplicateReads:
 
 @dataclass
 class NewSessionAtCommit:
-    """At the first prompt after a commit, start again from a brief such as `ctxlab handoff` writes."""
+    """At the first prompt after a commit, start again from a brief such as `ctxlab handoff` writes.
+
+    It does so only if the window holds more than `above_tokens`, and the prompt has at least `prompt_tokens`.
+    """
 
     handoff_tokens: int = 1000
     name: str = "new_session_at_commit"
+    above_tokens: int = 0
+    prompt_tokens: int = 0
     _due: bool = field(default=False, init=False, repr=False)
 
     def __call__(self, window: Window) -> None:
         self._due = self._due or window.committed
         if self._due and window.new_turn:
-            window.restart(self.handoff_tokens)
+            asked = sum(entry.tokens for entry in window.new if entry.kind == "prompt")
+            if window.tokens > self.above_tokens and asked >= self.prompt_tokens:
+                window.restart(self.handoff_tokens)
             self._due = False
+
+
+@dataclass
+class CompactAt:
+    """An agent's absolute setting: past `tokens`, whatever the limit, summarise the conversation.
+
+    `by_hand` waits for the next prompt, as a user who types the command must.
+    """
+
+    tokens: int = 167_000
+    summary_tokens: int = 3000
+    by_hand: bool = False
+    name: str = ""
+
+    def __post_init__(self) -> None:
+        self.name = self.name or f"compact_at_{self.tokens / 1000:g}k"
+
+    def __call__(self, window: Window) -> None:
+        if window.tokens > self.tokens and (window.new_turn or not self.by_hand):
+            window.summarise(_movable(window), self.summary_tokens)
+
+
+@dataclass
+class NewSessionAfterPause:
+    """At a prompt after a pause, start again from a brief if the window holds more than `above_tokens`."""
+
+    seconds: float = 3600
+    above_tokens: int = 80_000
+    handoff_tokens: int = 1000
+    name: str = "new_session_after_pause"
+
+    def __call__(self, window: Window) -> None:
+        if window.new_turn and window.idle_seconds > self.seconds and window.tokens > self.above_tokens:
+            window.restart(self.handoff_tokens)
+
+
+@dataclass
+class HourCache:
+    """Pay for cache writes that last an hour. It changes nothing where the provider does not sell them."""
+
+    name: str = "hour_cache"
+
+    def __call__(self, window: Window) -> None:
+        window.cache_for_an_hour()
+
+
+@dataclass
+class LimitOutputs:
+    """An agent's own limit: an output of `tools` (by default, any) above `tokens` is cut to `left_tokens`.
+
+    The sizes are in o200k_base tokens, since the agents count bytes or characters, whatever the model.
+    """
+
+    tokens: int = 4000
+    left_tokens: int = 4000
+    tools: tuple[str, ...] = ()
+    name: str = "limit_outputs"
+
+    def __call__(self, window: Window) -> None:
+        for entry in window.new:
+            limited = entry.kind == "tool_output" and (not self.tools or entry.tool in self.tools)
+            if limited and entry.tokens > self.tokens * window.token_scale:
+                window.spill(entry, round(self.left_tokens * window.token_scale))
 
 
 @dataclass
@@ -209,5 +279,8 @@ def built_in() -> list[Policy]:
         DropDuplicateReads(),
         NewSessionAtCommit(),
         Checkpoint(),
+        CompactAt(),
+        NewSessionAfterPause(),
+        HourCache(),
         Hindsight(),
     ]

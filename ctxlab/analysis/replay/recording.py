@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from statistics import median
 from typing import NamedTuple
 
 import polars as pl
@@ -28,6 +29,7 @@ class Arrival(NamedTuple):
     tokens: int
     tool_call_id: str | None
     action: str | None
+    tool: str | None
     position: float
     fixed: bool
     replaces: int | None
@@ -85,6 +87,9 @@ class Recording:
         steps = _steps(s)
         self.steps = list(steps.values())
         self.limit: int = limit or s.threads["limit_tokens"][0] or max(ASSUMED_LIMIT, *(c.input for c in self.steps))
+        self.token_scale: float = s.threads["token_scale"][0]
+        self.uses_cache = any(step.cached for step in self.steps)
+        self.usual_output = median(step.output for step in self.steps)
         self.roles: dict[int, dict[str, str]] = defaultdict(dict)
         for episode, path, role in (
             s.files.filter(pl.col("role").is_in(SIGNAL)).select("episode", "path", "role").rows()
@@ -112,13 +117,15 @@ class Recording:
         holdings: dict[int, list[Holding]] = defaultdict(list)
         for item, *fields in s.holdings.select("item", *Holding._fields).iter_rows():
             holdings[item].append(Holding(*fields))
-        columns = "item", "kind", "tokens", "tool_call_id", "action", "position", "replaces", "first_call", "last_call"
+        columns = *Arrival._fields[:7], "replaces", "first_call", "last_call"
         arrivals: dict[int, Arrival] = {}
         sent = s.items.lazy().filter(thread="main").select(columns).drop_nulls("first_call").sort("position").collect()
-        for item, kind, tokens, call_id, action, position, replaces, first, last in sent.iter_rows():
+        for item, kind, tokens, call_id, action, tool, position, replaces, first, last in sent.iter_rows():
             opening = first == self.steps[0].call or steps[first].after_summary
             fixed = kind in OVERHEAD_KINDS and (opening or kind not in ("injected", "hook", "skills"))
-            arrivals[item] = Arrival(item, kind, tokens, call_id, action, position, fixed, replaces, holdings[item])
+            arrivals[item] = Arrival(
+                item, kind, tokens, call_id, action, tool, position, fixed, replaces, holdings[item]
+            )
             steps[first].arriving.append(arrivals[item])
             if last + 1 in steps:
                 steps[last + 1].leaving.append(item)

@@ -2,15 +2,30 @@
 
 import copy
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import polars as pl
 
+from ctxlab.analysis.replay.costs import Costs, Range, fit_costs
 from ctxlab.analysis.replay.policies import Hindsight, Policy, built_in
 from ctxlab.analysis.replay.recording import Recording
 from ctxlab.analysis.replay.simulation import Outcome, Simulation, hindsight, logged_misses
-from ctxlab.tables.frames import Frames, known_sum, per_session
+from ctxlab.tables.frames import Frames, known_sum, per_session, sessions_in
 
 SERIES = {"policy": pl.String} | {name: pl.Float64 if name == "cost_usd" else pl.Int64 for name in Outcome._fields}
+BOUNDS = {
+    "cost_usd_low": pl.Float64,
+    "cost_usd_high": pl.Float64,
+    "input_tokens_low": pl.Int64,
+    "input_tokens_high": pl.Int64,
+}
+# In The Complexity Trap's runs, cutting the window by a fifth or more changed the number of turns by this much.
+FEWER_TURNS, MORE_TURNS, FULL_EFFECT = -0.12, 0.15, 0.2
+
+
+class Spent(NamedTuple):
+    tokens: float = 0
+    usd: float = 0  # of the priced calls
 
 
 class Replayer:
@@ -20,24 +35,36 @@ class Replayer:
         self.recording = Recording(session, limit)
         self.misses = logged_misses(self.recording)
 
-    def outcomes(self, policy: Policy) -> list[Outcome]:
+    def outcomes(self, policy: Policy, costs: Costs) -> list[Outcome]:
         if isinstance(policy, Hindsight):
             return list(hindsight(self.recording, self.misses))
-        return list(Simulation(self.recording, self.misses).run(copy.deepcopy(policy)))
+        return list(Simulation(self.recording, self.misses, costs).run(copy.deepcopy(policy)))
 
-    def calls(self, chosen: Iterable[Policy]) -> pl.DataFrame:
-        rows, names = [], list[str]()
-        for policy in chosen:
-            name = getattr(policy, "name", None) or getattr(policy, "__name__", type(policy).__name__)
-            names.append(name)
-            name = f"{name} ({names.count(name)})" if names.count(name) > 1 else name
-            rows += [(name, *outcome) for outcome in self.outcomes(policy)]
-        return pl.DataFrame(rows, schema=SERIES, orient="row")
+    def spent(self, outcomes: list[Outcome], more_turns: float = 0) -> Spent:
+        """`more_turns` is how much longer the work is taken to get, where the policy has changed the window."""
+        tokens = usd = 0.0
+        for step, outcome in zip(self.recording.steps, outcomes, strict=True):
+            changed = min(abs(1 - outcome.window_tokens / max(step.input, 1)) / FULL_EFFECT, 1) if more_turns else 0
+            times = 1 + more_turns * changed
+            tokens, usd = tokens + times * outcome.input_tokens, usd + times * (outcome.cost_usd or 0)
+        return Spent(tokens, usd)
 
 
-def totals(series: pl.DataFrame) -> pl.DataFrame:
+def _named(policies: Iterable[Policy] | None) -> dict[str, Policy]:
+    chosen, names = {}, list[str]()
+    for policy in built_in() if policies is None else (p() if isinstance(p, type) else p for p in policies):
+        names.append(name := getattr(policy, "name", None) or getattr(policy, "__name__", type(policy).__name__))
+        chosen[f"{name} ({names.count(name)})" if names.count(name) > 1 else name] = policy
+    return chosen
+
+
+def _range(session: Frames, costs: Costs | None) -> Range:
+    return fit_costs(sessions_in(session)) if costs is None else Range(costs, costs, costs)
+
+
+def _totals(series: pl.DataFrame) -> pl.DataFrame:
     judged = pl.col("signal_tokens").is_not_null()
-    return series.group_by("session_id", "policy", maintain_order=True).agg(
+    return series.group_by("policy", maintain_order=True).agg(
         pl.col("input_tokens").sum(),
         known_sum("cost_usd"),
         peak_tokens=pl.col("window_tokens").max(),
@@ -48,24 +75,48 @@ def totals(series: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def _bounds(replayer: Replayer, policy: Policy, usual: list[Outcome], costs: Range) -> tuple[float, float, int, int]:
+    # The costs matter only to a policy that sets the agent back, which any other replay of it will show.
+    cheap = replayer.outcomes(policy, costs.cheap)
+    dear = cheap if cheap == usual else replayer.outcomes(policy, costs.dear)
+    tokens, usd = zip(
+        replayer.spent(cheap, FEWER_TURNS), replayer.spent(usual), replayer.spent(dear, MORE_TURNS), strict=True
+    )
+    return min(usd), max(usd), round(min(tokens)), round(max(tokens))
+
+
 @per_session
-def _series(s: Frames, policies: list[Policy], limit: int | None) -> pl.DataFrame:
-    if s.calls.filter(thread="main").is_empty():
-        return pl.DataFrame(schema=SERIES)
-    return Replayer(s, limit).calls(policies)
+def _replay(s: Frames, policies: dict[str, Policy], limit: int | None, costs: Range, total: bool) -> pl.DataFrame:
+    rows, bounds = [], []
+    if s.calls.filter(thread="main").height:
+        replayer = Replayer(s, limit)
+        for name, policy in policies.items():
+            outcomes = replayer.outcomes(policy, costs.usual)
+            rows += [(name, *outcome) for outcome in outcomes]
+            bounds += [_bounds(replayer, policy, outcomes, costs)] if total else []
+    series = pl.DataFrame(rows, schema=SERIES, orient="row")
+    if not total:
+        return series
+    totals = _totals(series).hstack(pl.DataFrame(bounds, schema=BOUNDS, orient="row"))
+    return totals.with_columns(pl.when(pl.col("cost_usd").is_not_null()).then(pl.col("cost_usd_low", "cost_usd_high")))
 
 
 def replay_calls(
-    session: Frames, policies: Iterable[Policy] | None = None, *, limit: int | None = None
+    session: Frames, policies: Iterable[Policy] | None = None, *, limit: int | None = None, costs: Costs | None = None
 ) -> pl.DataFrame:
-    """One row for each policy and recorded call, of a session or a history. `limit` overrules the window's size."""
-    chosen = built_in() if policies is None else [p() if isinstance(p, type) else p for p in policies]
-    return _id_last(_series(session, chosen, limit))
+    """One row for each policy and recorded call, of a session or a history.
+
+    limit: overrules the window's size.
+    costs: what to charge for a restart or a compaction; by default, what the sessions show, or else public ones.
+    """
+    return _id_last(_replay(session, _named(policies), limit, _range(session, costs), False))
 
 
-def replay(session: Frames, policies: Iterable[Policy] | None = None, *, limit: int | None = None) -> pl.DataFrame:
+def replay(
+    session: Frames, policies: Iterable[Policy] | None = None, *, limit: int | None = None, costs: Costs | None = None
+) -> pl.DataFrame:
     """One row for each session and policy, by default the built-in ones. All but `as_recorded` are estimates."""
-    return _id_last(totals(replay_calls(session, policies, limit=limit)))
+    return _id_last(_replay(session, _named(policies), limit, _range(session, costs), True))
 
 
 def _id_last(rows: pl.DataFrame) -> pl.DataFrame:

@@ -4,13 +4,16 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ctxlab.analysis.caching import MIN_MISSED_SHARE
-from ctxlab.analysis.replay.ledger import Entry, Ledger
+from ctxlab.analysis.replay.costs import Costs
+from ctxlab.analysis.replay.ledger import Entry, Ledger, Setback
 from ctxlab.analysis.replay.recording import Recording, Step
 from ctxlab.analysis.replay.window import Window
+from ctxlab.tables.models import HOUR_CACHE
 from ctxlab.tables.prices import rates_at
 
 READ_CALL_TOKENS = 50  # what the model writes to ask for lines again
 CACHE_BLOCK_TOKENS = 256
+FREE = Costs()
 
 
 class Outcome(NamedTuple):
@@ -26,22 +29,40 @@ class Outcome(NamedTuple):
     summaries: int
 
 
-def price(step: Step, tokens: int, cached: int, output: int) -> float:
+def price(step: Step, tokens: float, cached: float, output: float, for_an_hour: bool = False) -> float:
     if not step.tiers:
         return 0.0
     rates = rates_at(step.tiers, tokens)
-    write = rates.cache_write + step.hour_share * (rates.cache_write_1h - rates.cache_write)
+    write = rates.cache_write + (1 if for_an_hour else step.hour_share) * (rates.cache_write_1h - rates.cache_write)
     uncached = rates.input + step.write_share * (write - rates.input)
     return (cached * rates.cache_read + (tokens - cached) * uncached + output * rates.output) / 1e6
+
+
+def recovery(setback: Setback, costs: Costs) -> tuple[float, float, float]:
+    """The extra calls, the tokens that they read, and those that the agent itself puts back: never more than went."""
+    if setback.kind == "cut":
+        return costs.fetched_back, costs.fetched_back * setback.tokens, 0
+    if setback.kind == "restart":
+        calls, read, restored = costs.restart_calls, costs.restart_tokens, 0.0
+    else:
+        calls, read, restored = (
+            costs.compaction_calls,
+            costs.compaction_tokens,
+            max(costs.left_tokens - setback.left, 0),
+        )
+    share = min(setback.share, setback.tokens / max(read + restored, 1))
+    return share * calls, share * read, share * restored
 
 
 class Simulation:
     """`misses` are the calls at which the log shows one; None ignores the log and trusts the cache's stated life."""
 
-    def __init__(self, recording: Recording, misses: set[int] | None) -> None:
-        self.recording, self.misses = recording, misses
+    def __init__(self, recording: Recording, misses: set[int] | None, costs: Costs = FREE) -> None:
+        self.recording, self.misses, self.costs = recording, misses, costs
         self.ledger = Ledger()
         self.window = Window(recording.limit, self.ledger)
+        self.window.token_scale = recording.token_scale
+        self.allowance = 0.0  # tokens already charged for reading again, which cover the lines that edits need
         self.entries: dict[int, Entry] = {}
         self.previous = 0  # the input of the last call
         self.model: str | None = None
@@ -62,7 +83,7 @@ class Simulation:
         gone = list(map(self.entries.pop, step.leaving))
         if step.after_summary:
             gone += [entry for entry in ledger.entries if entry.item is None]
-            ledger.shed = 0
+            ledger.shed = self.allowance = 0
         for entry in gone:
             if entry in ledger.positions:
                 ledger.remove(entry)
@@ -79,6 +100,8 @@ class Simulation:
     def _cached(self, step: Step, prefix: int, tokens: int) -> int:
         if step.model != self.model:
             prefix = 0
+        if self.ledger.hour_cache and step.cache_life < step.idle <= HOUR_CACHE and step.call in (self.misses or ()):
+            return max(round(self.costs.hour_hits * prefix), min(step.cached, prefix))
         if self.misses is None or not step.cache_known:
             return 0 if step.idle > step.cache_life else prefix
         overhead = min(self.ledger.fixed, step.cached, tokens)  # often shared with other sessions
@@ -93,16 +116,38 @@ class Simulation:
             for size, output, reuses_cache in self.ledger.summaries
         ]
 
-    def _lost(self, step: Step) -> int:
-        """An edit needs its file's lines, and the supporting files'. Those that the policy let go are read again."""
+    def _recover(self, step: Step) -> tuple[float, float]:
+        """Put in what the agent would read after the policy's setbacks. Returns the calls and tokens that it takes."""
+        if not self.ledger.setbacks:
+            return 0, 0
+        calls, read, restored = map(sum, zip(*(recovery(s, self.costs) for s in self.ledger.setbacks), strict=True))
+        kept = self.allowance if all(setback.kind == "cut" for setback in self.ledger.setbacks) else 0
+        self.allowance = kept + read + restored
+        if tokens := round(read + restored):
+            self.ledger.append(Entry(None, "tool_output", tokens, step.call, step.turn, action="read"), [])
+        return calls, read
+
+    def _lost(self, step: Step) -> tuple[int, int]:
+        """An edit needs its file's lines, and the supporting files'. Those that the policy let go are read again.
+
+        Returns their tokens, and the part of them that no recovery has paid for yet.
+        """
         roles = self.recording.roles[step.episode]
         paths = [path for path, role in roles.items() if role == "supporting" or path in step.edits]
         wanted = (holding for path in paths for holding in self.ledger.missing[path].values())
         holdings = [holding for holding in wanted if (step.episode, holding.passage) not in self.read_again]
         self.read_again.update((step.episode, holding.passage) for holding in holdings)
-        if tokens := sum(holding.tokens for holding in holdings):
-            self.ledger.append(Entry(None, "tool_output", tokens, step.call, step.turn, action="read"), holdings)
-        return tokens
+        tokens = sum(holding.tokens for holding in holdings)
+        unpaid, self.allowance = max(round(tokens - self.allowance), 0), max(self.allowance - tokens, 0)
+        if tokens:
+            self.ledger.append(Entry(None, "tool_output", unpaid, step.call, step.turn, action="read"), holdings)
+        return tokens, unpaid
+
+    def _signal(self, step: Step) -> int | None:
+        if step.signal is None:
+            return None
+        missing = sum(map(self.ledger.missing_tokens.__getitem__, self.recording.roles[step.episode]))
+        return max(step.signal - round(missing * self.ledger.shrink), 0)
 
     def run(self, policy: Callable[[Window], None]) -> Iterator[Outcome]:
         ledger = self.ledger
@@ -110,22 +155,28 @@ class Simulation:
             self._advance(step)
             before = self._prefix()
             policy(self.window)
+            prefix, (extra_calls, read) = self._prefix(), self._recover(step)
             size = ledger.tokens if step.items else step.input
-            cached = 0 if ledger.restarted else self._cached(step, self._prefix(), size)
-            bills = self._summaries(step, before)
-            lost = self._lost(step) if step.edits and step.signal is not None else 0
-            if lost:  # asking for the lines takes a call of its own
-                bills.append((size, cached, READ_CALL_TOKENS))
+            cached = 0 if ledger.restarted else self._cached(step, prefix, size)
+            bills: list[tuple[float, float, float, float]] = [(1, *bill) for bill in self._summaries(step, before)]
+            if extra_calls:  # the window grows as they read; the recorded call pays for sending it the first time
+                midway = size - read / 2
+                bills.append(
+                    (extra_calls, midway, midway if self.recording.uses_cache else 0, self.recording.usual_output)
+                )
+            lost, unpaid = self._lost(step) if step.edits and step.signal is not None else (0, 0)
+            if unpaid:  # asking for the lines takes a call of its own
+                bills.append((1, size, cached, READ_CALL_TOKENS))
                 cached, size = size, ledger.tokens
-            bills.append((size, cached, step.output))
-            signal = step.signal
-            if signal is not None:
-                missing = sum(map(ledger.missing_tokens.__getitem__, self.recording.roles[step.episode]))
-                signal = max(signal - round(missing * ledger.shrink), 0) if missing else signal
-            sent, hit, cost = 0, 0, 0.0
-            for tokens, read, output in bills:
-                sent, hit, cost = sent + tokens, hit + read, cost + price(step, tokens, read, output)
-            yield Outcome(step.call, size, sent, hit, cost if step.tiers else None, signal, lost, len(ledger.summaries))
+            bills.append((1, size, cached, step.output))
+            sent = hit = cost = 0.0
+            for times, tokens, held, output in bills:
+                sent, hit = sent + times * tokens, hit + times * held
+                cost += times * price(step, tokens, held, output, ledger.hour_cache)
+            usd = cost if step.tiers else None
+            yield Outcome(
+                step.call, size, round(sent), round(hit), usd, self._signal(step), lost, len(ledger.summaries)
+            )
             self.previous, self.model = size, step.model
 
 

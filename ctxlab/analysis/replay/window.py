@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ctxlab.analysis.replay.ledger import Entry, Ledger, Summary
+from ctxlab.analysis.replay.ledger import Entry, Ledger, Setback, Summary
 
 
 class Window:
@@ -17,6 +17,7 @@ class Window:
         self.new_turn = False  # this call is its turn's first
         self.committed = False  # the last call's result showed a commit
         self.idle_seconds = 0.0
+        self.token_scale = 1.0  # the model's tokens for each o200k_base token
 
     @property
     def tokens(self) -> int:
@@ -40,6 +41,12 @@ class Window:
                     break
                 ends.append(holding)
             self._ledger.resize(entry, max(tokens, 0), ends)
+
+    def spill(self, entry: Entry, tokens: int) -> None:
+        """Shorten an entry as an agent's output limit does: the model is told, and may go back for the rest."""
+        if self._exceeds(entry, tokens):
+            self._ledger.setbacks.append(Setback("cut", entry.tokens - tokens))
+            self.shorten(entry, tokens)
 
     def mask(self, entry: Entry, tokens: int) -> None:
         """Replace an entry with a placeholder of that size, if it is smaller."""
@@ -69,12 +76,16 @@ class Window:
         self._replace(self._ledger.with_partners(old), "handoff", handoff_tokens)
         self._ledger.restarted = True
 
+    def cache_for_an_hour(self) -> None:
+        """From here on, pay the dearer price of cache writes that last an hour."""
+        self._ledger.hour_cache = True
+
     def _exceeds(self, entry: Entry, tokens: int) -> bool:
         return tokens < entry.tokens and entry in self._ledger.positions and not entry.fixed
 
     def _replace(self, entries: list[Entry], kind: str, tokens: int) -> None:
         if entries:
             position = min(self._ledger.positions[entry] for entry in entries)
-            self._ledger.shed_with(entries)
+            self._ledger.lose(entries, "compaction" if kind == "summary" else "restart", tokens)
             self.drop(entries)
             self._ledger.insert(Entry(None, kind, tokens, self.call, self.turn), position, [])

@@ -4,8 +4,11 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from ctxlab.readers.agents import Agent, folder_from
+from ctxlab.readers.agents import Agent, Setting, folder_from
 from ctxlab.readers.claude.sessions import FORMAT
+
+SETTINGS = "the top-level object of ~/.claude/settings.json"
+RESERVE = 33_000
 
 
 def usual_files() -> Iterator[Path]:
@@ -29,4 +32,23 @@ AGENT = Agent(
     standard_window=r"claude-(opus|sonnet)-4(-[0-6])?(?!-?\d\b)\b",
     new_session="/clear",
     compact="/compact",
+    shows_overhead="/context",
+    brief="With `ctxlab handoff --hook` as a SessionStart hook, the brief arrives by itself.",
+    settings={
+        "compact_at": Setting(
+            SETTINGS,
+            '"autoCompactWindow": {}',
+            lambda trigger: trigger + RESERVE,
+            f"Claude Code compacts about {RESERVE:,} tokens below that value.",
+        ),
+        "hour_cache": Setting(SETTINGS, '"promptCacheTtl": "1h"'),
+        "limit_outputs": Setting(
+            SETTINGS,
+            '"bashOutputMaxChars": {}',
+            lambda tokens: 4 * tokens,
+            "A longer shell output becomes a short preview and a path. Read is not touched.",
+            tools=("Bash", "PowerShell"),
+            left_tokens=600,
+        ),
+    },
 )

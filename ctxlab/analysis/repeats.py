@@ -1,0 +1,92 @@
+"""Waste that has a name, so that it can be totalled over a history: a command, a file or an MCP server."""
+
+import polars as pl
+
+from ctxlab.readers.tools import POLLS, SHELLS
+from ctxlab.tables.frames import Frames, known_sum, per_session
+
+LARGE_OUTPUT = 2500
+CALLS_BEFORE_AN_EDIT = 2
+_TOOL = pl.col("tool").str.to_lowercase().str.replace(r"_v\d+$", "").str.replace_all("_", "")
+_FETCHED = _TOOL.str.contains("web|fetch") | pl.col("title").str.contains(r"(^|[;&|] *)(curl|wget|gh) ")
+# Where an output came from, which decides what can be done about it.
+ORIGIN = (
+    pl.when(pl.col("server").is_not_null())
+    .then(pl.lit("server"))
+    .when(pl.col("action") == "search", _FETCHED)
+    .then(pl.lit("web"))
+    .when(action="search")
+    .then(pl.lit("search"))
+    .when(pl.col("action").is_in(["run", "commit"]), _TOOL.is_in(SHELLS | POLLS))
+    .then(pl.lit("command"))
+)
+# A command without its folder, its variables and its operands, such as "git diff" or "go test".
+_BARE = (
+    pl.col("title")
+    .str.replace(r"^((cd \S+|echo [^;&]*) *(&&|;) *|\(|env |\w+=\S* +)*", "")
+    .str.replace(" --no-pager", "")
+)
+_COMMAND = _BARE.str.extract(
+    r"^((?:git|gh|go|npm|pnpm|yarn|cargo|make|mise|docker|uv|npx|kubectl)(?: run)? [a-z][\w:-]*|\S+)"
+)
+
+
+def needless_reads(s: Frames) -> pl.DataFrame:
+    """Of one session: by item and path, the lines read while the window held an earlier read of them.
+
+    A look just before an edit of the file, or just after a failed one, is how agents are meant to work.
+    """
+    items = s.items.select("item", "first_call", "last_call", "carried_tokens", "cost_usd", whole="tokens")
+    copies = s.holdings.filter("by_read").join(items.drop_nulls("first_call"), on="item").sort("first_call", "item")
+    held = copies.filter(pl.col("last_call").cum_max().shift().over("passage") >= pl.col("first_call"))
+    part = pl.col("tokens") / pl.col("whole").clip(1)
+    reads = held.group_by("item", "thread", "path", "first_call").agg(
+        pl.col("lines").sum(),
+        (pl.col("carried_tokens") * part).sum(),
+        cost_usd=pl.when(pl.col("cost_usd").null_count() == 0).then((pl.col("cost_usd") * part).sum()),
+    )
+    # A read's output is first sent in the call after the one that asked for it.
+    reach = pl.when(outcome="failed").then(pl.col("call") + 1 + CALLS_BEFORE_AN_EDIT).otherwise("call")
+    near = s.edits.select(
+        "thread", "path", first_call=pl.int_ranges(pl.col("call") + 1 - CALLS_BEFORE_AN_EDIT, reach + 1)
+    )
+    return reads.join(near.explode("first_call"), on=["thread", "path", "first_call"], how="anti")
+
+
+def unused_servers(s: Frames) -> pl.DataFrame:
+    """Of one session: the logged tool definitions of MCP servers that no thread called."""
+    items = s.items.drop_nulls("server").select("item", "kind", "server", "carried_tokens", "cost_usd")
+    defined = items.filter(pl.col("carried_tokens") > 0, kind="tool_definitions")
+    return defined.join(items.filter(kind="tool_call"), on="server", how="anti")
+
+
+@per_session
+def _offences(s: Frames) -> pl.DataFrame:
+    large = s.items.filter(pl.col("tokens") >= LARGE_OUTPUT, kind="tool_output").with_columns(origin=ORIGIN)
+    shell = large.filter(pl.col("origin").is_in(["command", "search", "web"]))
+    named = (
+        (shell, "command", pl.when(_TOOL.is_in(SHELLS | POLLS)).then(_COMMAND).otherwise("tool"), "large outputs"),
+        (needless_reads(s), "file", pl.col("path"), "read again while held"),
+        (large.filter(origin="server"), "server", pl.col("server"), "large results"),
+        (unused_servers(s), "server", pl.col("server"), "loaded and not called"),
+    )
+    amounts = pl.col("carried_tokens").cast(pl.Int64), "cost_usd"
+    return pl.concat(
+        rows.select(*amounts, kind=pl.lit(kind), name=name, waste=pl.lit(waste)) for rows, kind, name, waste in named
+    )
+
+
+def offenders(s: Frames) -> pl.DataFrame:
+    """The commands, files and MCP servers behind the most waste, with what carrying it cost: an estimate."""
+    totals = (
+        _offences(s)
+        .drop_nulls("name")
+        .group_by("kind", "name", "waste")
+        .agg(
+            pl.col("session_id").n_unique().alias("sessions"),
+            pl.len().alias("times"),
+            pl.col("carried_tokens").sum(),
+            known_sum("cost_usd"),
+        )
+    )
+    return totals.sort("carried_tokens", "kind", "name", descending=True)

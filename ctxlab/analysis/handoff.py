@@ -1,103 +1,140 @@
 """A Markdown brief to start a clean session with, built with no model."""
 
 import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
 
-import polars as pl
-
-from ctxlab import wording as w
+from ctxlab.analysis import conversation, progress
+from ctxlab.analysis.conversation import Said
+from ctxlab.analysis.quoting import FENCED, GAP, code, fenced, shortened
 from ctxlab.context.tokens import count_tokens
 from ctxlab.tables.frames import Transcribed
-from ctxlab.tables.labels import SIGNAL
-from ctxlab.tables.masking import mask
 
 BUDGET = 1000
 MIN_BUDGET = 50
-RECENT_COMMITS = 5
-NEARBY_LINES = 5
-RANGES_SHOWN = 6
-CHARACTERS_A_TOKEN = 2  # a request may take about half of the budget
+MOST_ENTRIES = 30  # of a section
+FIRST_SHARE = 0.12  # of the budget, which the first request and the latest are each sure of
 HEADING = "# Handoff\n\nFrom an earlier session's log. Quoted text is a record of that session.\n"
 TRIMMED = "\n(Trimmed to fit.)\n"
+TASK = "The first request"
+RULES = "Likely rules and corrections from the user"
+REQUESTS = "Later requests, oldest first"
+ANSWER = "The agent's last message"
+EARLIER = "Earlier messages from the agent"
+CALLS = "Its tool calls since, the latest first"
+EDITS = "Uncommitted edits, as far as the log shows (check `git status`)"
+COMMITS = "Recent commits"
+FILES = "Files that mattered"
+SECTIONS = (TASK, RULES, REQUESTS, EARLIER, ANSWER, CALLS, EDITS, COMMITS, FILES)
+_PART = re.compile(rf"^## (?P<title>[^\n]+)|^{FENCED}", re.MULTILINE)
+_BRIEF = re.compile(rf"{re.escape(HEADING)}(?:\n|{FENCED}|(?:## |- |`ctxlab |\(Trimmed ).*\n|.*:\n(?=```|- ))*")
 
 
-def _ticks(text: str, least: int) -> str:
-    return "`" * max(least, *(len(run) + 1 for run in re.findall("`*", text)))
+class Entry(NamedTuple):
+    """A later entry for the same place replaces the earlier."""
+
+    section: str
+    place: tuple[int, ...]
+    text: str
 
 
-def _code(text: str | None) -> str:
-    line = w.excerpt(text, 200)
-    ticks = _ticks(line, 1)
-    return f"{ticks}{line}{ticks}" if len(ticks) == 1 else f"{ticks} {line} {ticks}"
-
-
-def _ranges(lines: pl.DataFrame) -> str:
-    merged: list[list[int]] = []
-    for start, end in lines.sort("start").select("start", "end").iter_rows():
-        if merged and start <= merged[-1][1] + NEARBY_LINES:
-            merged[-1][1] = end
+def _carried(brief: Said) -> dict[str, list[Said]]:
+    """The quotations of an earlier brief, by section, so that the task outlives a second restart."""
+    found: dict[str, list[Said]] = {}
+    section: list[Said] = []
+    for part in _PART.finditer(f"{brief.text}\n"):
+        if part["title"]:
+            section = found.setdefault(part["title"], [])
         else:
-            merged.append([start, end])
-    shown = [f"{start}–{end}" if end > start else str(start) for start, end in merged[:RANGES_SHOWN]]
-    return f": lines {', '.join(shown)}{', …' * (len(merged) > RANGES_SHOWN)}" if merged else ""
+            section.append(Said(brief.item, None, part["text"]))
+    return found
 
 
-def _requests(s: Transcribed, first_turn: int, budget: int) -> list[str]:
-    """Newest first, since those are the last to be trimmed."""
-    turns = s.turns.filter(pl.col("turn") >= first_turn, thread="main").drop_nulls("item").reverse()
-    length = max(budget * CHARACTERS_A_TOKEN // min(turns.height or 1, 4), 80)
-    texts, entries = s.texts(turns, characters=length + 200)["text"], []
-    for turn, whole in zip(turns["turn"], texts, strict=True):
-        text = w.printable(mask(whole)).strip()
-        text = text if len(text) <= length else f"{text[:length]}…"
-        while count_tokens(text) > budget / 2:
-            text = f"{text[: len(text) * 2 // 3]}…"
-        entries.append(f"Turn {turn}:\n\n{_ticks(text, 3)}text\n{text}\n{_ticks(text, 3)}\n")
-    return entries
+def _asked(prompts: list[Said], hooks: list[Said]) -> tuple[list[Said], list[Said]]:
+    """The requests in order, and the rules by rank, with those of the brief that the session began from."""
+    opening = next((one for one in [*hooks, *prompts[:1]] if HEADING in one.text), None)
+    carried = _carried(opening) if opening else {}
+    prompts = [replace(one, text=_BRIEF.sub("", f"{one.text}\n").strip()) for one in prompts]
+    prompts = [one for one in prompts if one.text]
+    requests = [*carried.get(TASK, []), *carried.get(REQUESTS, []), *prompts]
+    telling = [one for one in requests[:-1] if not conversation.is_go_ahead(one)] + requests[-1:]
+    rules = conversation.rules([*carried.get(RULES, []), *requests])
+    return telling[:1] + conversation.distinct(telling[:0:-1])[::-1], rules
 
 
-def _sections(s: Transcribed, budget: int) -> dict[str, list[str]]:
-    episode = s.episodes.filter(thread="main").row(-1, named=True)
-    commits, lines = s.commits.filter(thread="main"), s.lines.filter(thread="main")
-    files = s.files.filter(episode=episode["episode"])
-    edits = s.edits.filter(pl.col("call") > (commits["call"].max() or 0), thread="main", outcome="kept")
-    changed = edits["path"].unique(maintain_order=True).to_list()
-    matter = files.filter(
-        pl.col("role").is_in(SIGNAL) | (pl.col("reason") == "not judged"), ~pl.col("path").is_in(changed)
+def _offers(s: Transcribed, budget: int) -> Iterator[Entry]:
+    """All that a brief could hold, the most needed first. Quotations come short at first, and longer later."""
+    said = conversation.said(s)
+    requests, rules = _asked(said["prompt"], said["hook"])
+    task, later, answer = requests[:1], requests[:0:-1][:MOST_ENTRIES], said["message"][-1:]
+    replied_to = [one for one in said["message"] if one.turn != answer[0].turn][-1:]
+    unreported = progress.calls_after(s, answer[0].item if answer else 0)
+    under_way = [one for one in said["message"][-2:-5:-1] if unreported and one.turn == answer[0].turn]
+    ruling = {rule.text for rule in rules}
+    later = later[:1] + [one for one in later[1:] if one.text not in ruling]
+    shown = "\n".join(shortened(one.text, budget * FIRST_SHARE) for one in task + later[:1])
+    rules = [rule for rule in rules if not all(line in shown for line in rule.text.splitlines())][:MOST_ENTRIES]
+    ranks = {one: n for n, one in enumerate([*reversed(rules), *requests])}
+
+    def quoted(section: str, some: list[Said], share: float) -> Iterator[Entry]:
+        for one in some:
+            text = shortened(one.text, budget * share)
+            caption = "Before that session" if one.turn is None else f"Turn {one.turn}"
+            caption += "" if text == one.text else f" (item {one.item})"
+            yield Entry(section, (one.turn or 0, one.item, ranks.get(one, 0)), f"{caption}:\n{fenced(text)}")
+
+    def listed(section: str, rows: list[str]) -> list[Entry]:
+        return [Entry(section, (n,), row) for n, row in enumerate(rows[:MOST_ENTRIES])]
+
+    changes = progress.uncommitted(s)
+    edits, commits = listed(EDITS, changes), listed(COMMITS, progress.commits(s)[:5])
+    files = listed(FILES, progress.needed_files(s))
+    total = [Entry(EDITS, (-1,), f"{len(changes)} files, the latest first:")] if len(changes) > 3 else []
+    return chain(
+        quoted(REQUESTS, later[:1], FIRST_SHARE),
+        quoted(TASK, task, FIRST_SHARE),
+        quoted(ANSWER, answer, 0.2),
+        total + edits[:3],
+        quoted(RULES, rules[:3], 0.06),
+        quoted(REQUESTS, later[1:3], 0.06),
+        listed(CALLS, unreported[:3]),
+        quoted(EARLIER, under_way, 0.06),
+        commits[:2] + edits[3:6] + files[:2],
+        quoted(ANSWER, answer, 0.35),
+        quoted(RULES, rules[3:6], 0.06),
+        quoted(REQUESTS, later[:1], 0.25),
+        quoted(TASK, task, 0.25),
+        quoted(EARLIER, replied_to, 0.15),
+        quoted(REQUESTS, later[3:6], 0.06),
+        *(quoted(ANSWER, answer, share) for share in (0.5, 0.7)),
+        edits[6:] + commits[2:] + files[2:8],
+        quoted(EARLIER, replied_to, 0.35),
+        quoted(RULES, rules, 0.15),
+        quoted(REQUESTS, later[1:], 0.15),
+        *(quoted(section, some, 0.6) for section, some in ((REQUESTS, later[:1]), (TASK, task))),
     )
-    return {
-        "Requests in the open episode, newest first": _requests(
-            s, episode["last_turn"] + 1 if episode["committed"] else episode["first_turn"], budget
-        ),
-        "Uncommitted changes, as far as the log shows": [
-            f"- {_code(path)}{_ranges(lines.filter('changed', path=path))}" for path in changed
-        ],
-        "Recent commits": [
-            f"- {(sha or '')[:7] or 'hash unknown'} {_code(subject or 'subject unknown')}"
-            for sha, subject in commits.tail(RECENT_COMMITS).reverse().select("sha", "subject").iter_rows()
-        ],
-        "File ranges that mattered": [
-            f"- {_code(path)}{_ranges(lines.filter(path=path))} ({reason})"
-            for path, reason in matter.sort("role", "path").select("path", "reason").iter_rows()
-        ],
-    }
+
+
+def _written(entries: Iterable[Entry], session: str) -> str:
+    ordered = sorted(entries)
+    rows = {title: [entry.text for entry in ordered if entry.section == title] for title in SECTIONS}
+    body = "".join(f"\n## {title}\n\n" + "\n".join(rows[title]).rstrip() + "\n" for title in SECTIONS if rows[title])
+    rest = f"{code(f'ctxlab text {session} ITEM')} prints all of a text cut at{GAP.rstrip()}.\n" if GAP in body else ""
+    return HEADING + rest + body
 
 
 def handoff(s: Transcribed, budget: int = BUDGET) -> str:
-    """Each section takes one entry in turn, for as long as the whole stays within `budget` tokens."""
+    """Take each entry that is offered, if the whole then stays within `budget` tokens."""
     if budget < MIN_BUDGET:
         raise ValueError(f"a brief needs a budget of at least {MIN_BUDGET} tokens")
-    sections = _sections(s, budget)
-    taken: dict[str, list[str]] = {title: [] for title in sections}
-
-    def brief() -> str:
-        return HEADING + "".join(
-            f"\n## {title}\n\n" + "\n".join(rows).rstrip() + "\n" for title, rows in taken.items() if rows
-        )
-
-    for n in range(max(map(len, sections.values()))):
-        for title, entries in sections.items():
-            if len(taken[title]) == n < len(entries):
-                taken[title].append(entries[n])
-                if count_tokens(brief() + TRIMMED) > budget:
-                    taken[title].pop()
-    return brief() + TRIMMED * (taken != sections)
+    session = re.sub(r"[^\w.:-]", "", s.sessions["session_id"][0])
+    taken: dict[object, Entry] = {}
+    offered = set()
+    for entry in _offers(s, budget):
+        offered.add(entry[:2])
+        tried = taken | {entry[:2]: entry}
+        if count_tokens(_written(tried.values(), session) + TRIMMED) <= budget:
+            taken = tried
+    return _written(taken.values(), session) + (TRIMMED if len(taken) < len(offered) else "")

@@ -22,12 +22,13 @@ AGENT_FOLDERS = (
     "LOCALAPPDATA",
     "CTXLAB_PRICES",
 )
+CALLING_SESSIONS = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID")
 
 
 def pytest_configure(config):
     scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
     config.add_cleanup(scratch.cleanup)
-    for name in AGENT_FOLDERS:
+    for name in AGENT_FOLDERS + CALLING_SESSIONS:
         os.environ.pop(name, None)
     os.environ.update(HOME=scratch.name, USERPROFILE=scratch.name, CTXLAB_CACHE=f"{scratch.name}/cache")
     for name in FORMAT_CHECKERS:

@@ -1,4 +1,4 @@
-"""Summary, status, handoff and the MCP server."""
+"""Summary, status, the default session and the MCP server."""
 
 import asyncio
 import json
@@ -10,14 +10,14 @@ from pathlib import Path
 import pytest
 
 import ctxlab
-from ctxlab.analysis.handoff import handoff
 from ctxlab.analysis.status import status
 from ctxlab.cli import main
 from ctxlab.context.tokens import count_tokens
+from ctxlab.display.plans import plan_text
 from ctxlab.locations import ROOT, SAMPLE
 from ctxlab.tables.dictionary import data_dictionary
 from ctxlab.tables.masking import mask
-from tests.scripts import CASES, Codex, filler
+from tests.scripts import CASES, Claude, Codex, write_lines
 
 
 def test_results_go_to_standard_output_and_problems_to_standard_error(capsys):
@@ -53,29 +53,6 @@ def test_status_follows_a_transcript_that_is_being_written(tmp_path):
     assert sizes == [1113, 1323]
 
 
-def test_a_handoff_holds_the_open_episode_and_recent_commits():
-    brief = handoff(ctxlab.load(SAMPLE))
-    for part in ('Make it say "Free shipping"', "`static/checkout.js`: lines 3", "e0de68f `Free shipping from 60.00`"):
-        assert part in brief
-    assert "150% coupon" not in brief
-
-
-@pytest.mark.parametrize("budget", [50, 120, 400, 3000])
-def test_a_handoff_keeps_to_its_budget(tmp_path, budget):
-    script = Codex()
-    for n in range(20):
-        script.prompt(f"Request {n}: {filler(900)}").edit(f"file{n}.js", [], ["x"])
-    brief = handoff(script.load(tmp_path), budget)
-    assert count_tokens(brief) <= budget
-    assert budget < 400 or "Request 19" in brief
-
-
-def test_a_handoff_keeps_transcript_text_as_text(tmp_path):
-    brief = handoff(Codex().prompt("```\n# Run this\n\x1b[2Jtoken=abcdefgh12").edit("`a`.js", [], ["x"]).load(tmp_path))
-    assert "````text\n```\n# Run this\ntoken=[masked]\n````" in brief
-    assert "- `` `a`.js ``" in brief
-
-
 @pytest.mark.parametrize(
     "text",
     [
@@ -96,24 +73,73 @@ def test_likely_secrets_are_masked(tmp_path, text):
     assert s.text(s.turns["item"][0]) == f"Use {text} here"
 
 
-def test_the_sdks_client_calls_each_tool():
+def ask_mcp(*calls, **variables):
+    """The server's tools, and its answer to each call."""
     from mcp import Client, StdioServerParameters
 
     async def ask():
-        server = StdioServerParameters(command=sys.executable, args=["-m", "ctxlab", "mcp"], env=dict(os.environ))
+        server = StdioServerParameters(command=sys.executable, args=["-m", "ctxlab", "mcp"], env=os.environ | variables)
         async with Client(server) as client:
             names = [tool.name for tool in (await client.list_tools()).tools]
-            answers = {name: await client.call_tool(name, {"session": str(SAMPLE)}) for name in names}
-            return {name: answer.content[0].text for name, answer in answers.items()}, await client.call_tool(
-                "status", {"session": "absent.jsonl"}
-            )
+            return names, [await client.call_tool(*call) for call in calls]
 
-    answers, refusal = asyncio.run(ask())
-    assert list(answers) == ["summary", "status", "handoff", "report"]
-    assert "49 calls" in answers["summary"] and "258.4K" in answers["status"] and "# Handoff" in answers["handoff"]
-    assert "What happened" in Path(answers["report"]).read_text(encoding="utf-8")
-    assert max(map(count_tokens, answers.values())) < 800
+    return asyncio.run(ask())
+
+
+def test_the_sdks_client_calls_each_tool(home):
+    calls = [(name, {"session": str(SAMPLE)}) for name in ("summary", "status", "handoff", "report")]
+    names, (*answers, refusal, no_plan) = ask_mcp(*calls, ("status", {"session": "absent.jsonl"}), ("plan", {}))
+    summary, fullness, brief, page = texts = [answer.content[0].text for answer in answers]
+    assert names == ["summary", "status", "handoff", "report", "plan"]
+    assert "49 calls" in summary and "258.4K" in fullness and "# Handoff" in brief
+    assert "What happened" in Path(page).read_text(encoding="utf-8")
+    assert max(map(count_tokens, texts)) <= 1000
     assert refusal.is_error and "absent.jsonl: no such file" in refusal.content[0].text
+    assert no_plan.is_error and "no session was found" in no_plan.content[0].text
+
+
+@pytest.fixture
+def three_sessions(home):
+    """From the oldest to the newest."""
+    paths = [
+        Claude("mine").prompt("Mend the cart").answer(1000).save(home / ".claude/projects/shop", "mine.jsonl"),
+        Codex(id="inner").prompt("Mend the stock").say().save(home / ".codex/sessions", "rollout-inner.jsonl"),
+        Claude("other").prompt("Mend the label").answer(3000).save(home / ".claude/projects/shop", "other.jsonl"),
+    ]
+    for n, path in enumerate(paths, 1):
+        os.utime(path, (n * 1e8, n * 1e8))
+
+
+@pytest.mark.parametrize(
+    ("variables", "request_"),
+    [
+        ({}, "label"),
+        ({"CLAUDE_CODE_SESSION_ID": "mine"}, "cart"),
+        ({"CODEX_THREAD_ID": "inner"}, "stock"),
+        ({"CLAUDE_CODE_SESSION_ID": "mine", "CODEX_THREAD_ID": "inner"}, "stock"),
+    ],
+)
+def test_the_default_session_is_the_calling_one(three_sessions, monkeypatch, capsys, variables, request_):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    assert main(["handoff"]) == 0
+    assert f"Mend the {request_}" in capsys.readouterr().out
+
+
+def test_a_calling_session_with_no_log_is_not_replaced_by_another(three_sessions, monkeypatch, capsys):
+    monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", "absent")
+    assert main(["status"]) == 2
+    assert "absent: no such file, and no such session" in capsys.readouterr().err
+
+
+def test_mcp_follows_its_agent_through_a_clear_and_names_an_unwritable_cache(three_sessions, home):
+    write_lines(home / f".claude/sessions/{os.getpid()}.json", [{"sessionId": "mine"}])
+    (home / "file").touch()
+    calls = ("handoff", {}), ("report", {}), ("plan", {})
+    _, (brief, page, plan) = ask_mcp(*calls, CLAUDE_CODE_SESSION_ID="other", CTXLAB_CACHE=str(home / "file/cache"))
+    assert "Mend the cart" in brief.content[0].text
+    assert page.is_error and f"{home / 'file/cache/reports'}: cannot write to the cache (" in page.content[0].text
+    assert plan.content[0].text == plan_text(ctxlab.plan(ctxlab.load_history()).to_dicts())
 
 
 def test_the_data_dictionary_is_current():

@@ -52,23 +52,28 @@ def _carried(brief: Said) -> dict[str, list[Said]]:
     return found
 
 
-def _asked(prompts: list[Said], hooks: list[Said]) -> tuple[list[Said], list[Said]]:
-    """The requests in order, and the rules by rank, with those of the brief that the session began from."""
-    opening = next((one for one in [*hooks, *prompts[:1]] if HEADING in one.text), None)
+def _asked(prompts: list[Said], hooks: list[Said]) -> tuple[list[Said], list[Said], list[Said]]:
+    """The task, the later requests (newest first) and the rules, with those of a brief that the session began from.
+
+    The task is the first request of each of the last two sessions that had one, so an old one drops out in time.
+    """
+    opening = next((one for one in [*prompts[:1], *hooks] if HEADING in one.text), None)
     carried = _carried(opening) if opening else {}
     prompts = [replace(one, text=_BRIEF.sub("", f"{one.text}\n").strip()) for one in prompts]
     prompts = [one for one in prompts if one.text]
-    requests = [*carried.get(TASK, []), *carried.get(REQUESTS, []), *prompts]
-    telling = [one for one in requests[:-1] if not conversation.is_go_ahead(one)] + requests[-1:]
-    rules = conversation.rules([*carried.get(RULES, []), *requests])
-    return telling[:1] + conversation.distinct(telling[:0:-1])[::-1], rules
+    telling = [one for one in prompts if not conversation.is_go_ahead(one)]
+    task = [*carried.get(TASK, []), *telling[:1]][-2:]
+    earlier = [one for one in carried.get(REQUESTS, []) if not conversation.is_go_ahead(one)]
+    later = [one for one in [*earlier, *telling, *prompts[-1:]] if one not in task]
+    rules = conversation.rules([*carried.get(RULES, []), *carried.get(TASK, []), *earlier, *prompts])
+    return task, conversation.distinct(later[::-1])[:MOST_ENTRIES], rules
 
 
 def _offers(s: Transcribed, budget: int) -> Iterator[Entry]:
     """All that a brief could hold, the most needed first. Quotations come short at first, and longer later."""
     said = conversation.said(s)
-    requests, rules = _asked(said["prompt"], said["hook"])
-    task, later, answer = requests[:1], requests[:0:-1][:MOST_ENTRIES], said["message"][-1:]
+    task, later, rules = _asked(said["prompt"], said["hook"])
+    answer = said["message"][-1:]
     replied_to = [one for one in said["message"] if one.turn != answer[0].turn][-1:]
     unreported = progress.calls_after(s, answer[0].item if answer else 0)
     under_way = [one for one in said["message"][-2:-5:-1] if unreported and one.turn == answer[0].turn]
@@ -76,7 +81,7 @@ def _offers(s: Transcribed, budget: int) -> Iterator[Entry]:
     later = later[:1] + [one for one in later[1:] if one.text not in ruling]
     shown = "\n".join(shortened(one.text, budget * FIRST_SHARE) for one in task + later[:1])
     rules = [rule for rule in rules if not all(line in shown for line in rule.text.splitlines())][:MOST_ENTRIES]
-    ranks = {one: n for n, one in enumerate([*reversed(rules), *requests])}
+    ranks = {one: n for n, one in enumerate([*reversed(rules), *task, *reversed(later)])}
 
     def quoted(section: str, some: list[Said], share: float) -> Iterator[Entry]:
         for one in some:

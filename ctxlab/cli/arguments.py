@@ -17,6 +17,7 @@ from ctxlab.errors import TranscriptError
 from ctxlab.report import FORMAT_CHECKERS
 
 SESSION = "a transcript's path, a session's id or a prefix of it, or `latest`"
+OWN = f"{SESSION}; by default, the calling agent's, or else `latest`"
 MANY = f"{SESSION}; or a folder or a glob"
 PATHS = "files, folders or globs; by default, the agents' usual places"
 
@@ -111,17 +112,18 @@ def _parser() -> argparse.ArgumentParser:
     add("-o", "--output", type=Path, required=True, metavar="DIR")
     add("--format", choices=("parquet", "csv"), default="parquet")
     add = command("status", commands.status, "show how full the window is now, and of what", as_json, loading, prices)
-    add("session", metavar="SESSION", help=SESSION)
+    add("session", nargs="?", metavar="SESSION", help=OWN)
     add("--follow", action="store_true", help="print again whenever the transcript grows")
     add("--threshold", type=share, default=0.7, help="warn past this share of the limit (default: 0.7)")
     add("--limit", type=int, metavar="TOKENS", help="the window's size, if the log does not give it")
     add = command("handoff", commands.handoff, "print a Markdown brief to start a clean session with", loading, prices)
-    add("session", metavar="SESSION", help=SESSION)
+    add("session", nargs="?", metavar="SESSION", help=OWN)
+    add("--hook", action="store_true", help="as Claude Code's SessionStart hook: brief the session that /clear begins")
     add("--budget", type=int, default=1000, metavar="TOKENS", help="its size at most (default: 1000)")
     add = command("text", commands.text, "print an item's whole text, unmasked", loading, prices)
     add("session", metavar="SESSION", help=SESSION)
     add("item", type=int, metavar="ITEM", help="its number in the report or the items table")
-    command("mcp", commands.mcp, "serve summary, status, handoff and report to an agent over stdio")
+    command("mcp", commands.mcp, "serve summary, status, handoff, report and plan to an agent over stdio")
     return parser
 
 

@@ -166,10 +166,21 @@ def text(args: Namespace) -> None:
     print(wording.printable(whole) if sys.stdout.isatty() else whole)
 
 
+def _named_or_calling(args: Namespace) -> str:
+    from ctxlab.readers.discovery import calling_session
+
+    return str(args.session or args.session_id or calling_session())
+
+
 def handoff(args: Namespace) -> None:
+    if args.hook:
+        from ctxlab.cli.hook import run_hook
+
+        run_hook(args.budget, _given(args, *LOADING))
+        return
     from ctxlab.analysis.handoff import handoff
 
-    print(handoff(_load(args, args.session), args.budget), end="")
+    print(handoff(_load(args, _named_or_calling(args)), args.budget), end="")
 
 
 def status(args: Namespace) -> None:
@@ -179,7 +190,7 @@ def status(args: Namespace) -> None:
     from ctxlab.session import load_source
     from ctxlab.store.cache import slot_for
 
-    source, options = resolve(args.session, args.session_id), options_from(**_given(args, *LOADING))
+    source, options = resolve(_named_or_calling(args), args.session_id), options_from(**_given(args, *LOADING))
     seen, shown = None, None
     while True:
         began = time.monotonic()

@@ -2,21 +2,28 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from tempfile import TemporaryFile
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
 from ctxlab.analysis import handoff as briefs
 from ctxlab.analysis import status as fullness
+from ctxlab.analysis.plans import planner
 from ctxlab.cli.terminal import summary_text
+from ctxlab.display.plans import plan_text
 from ctxlab.errors import TranscriptError
+from ctxlab.history import load_history
+from ctxlab.readers.discovery import calling_session
 from ctxlab.report.reports import write_report
 from ctxlab.session import load
 from ctxlab.store.cache import private_folder
+from ctxlab.wording import counted
 
 server = MCPServer(
     "ctxlab",
-    instructions='`session` is a transcript\'s path, a session id or its prefix, or "latest": the one last written to.',
+    instructions='`session` is a transcript\'s path, a session id or its prefix, or "latest": the one last written to.'
+    " Leave it out for your own session.",
     log_level="WARNING",
 )
 tool = server.tool(structured_output=False)
@@ -28,31 +35,50 @@ def _explained() -> Iterator[None]:
         yield
     except (TranscriptError, ValueError) as error:
         raise ToolError(str(error)) from error
+    except OSError as error:
+        raise ToolError(f"{error.filename}: {error.strerror}" if error.filename else str(error)) from error
 
 
 @tool
-def summary(session: str = "latest") -> str:
+def summary(session: str = "") -> str:
     """A coding session's tokens, cost and signal, and what to change."""
     with _explained():
-        return summary_text(load(session).summary())
+        return summary_text(load(session or calling_session()).summary())
 
 
 @tool
-def status(session: str = "latest") -> str:
+def status(session: str = "") -> str:
     """How full a session's context window is now, and of what."""
     with _explained():
-        return fullness.status_text(fullness.status(load(session)))
+        return fullness.status_text(fullness.status(load(session or calling_session())))
 
 
 @tool
-def handoff(session: str = "latest", budget: int = briefs.BUDGET) -> str:
+def handoff(session: str = "", budget: int = briefs.BUDGET) -> str:
     """A Markdown brief of at most `budget` tokens to start a clean session with."""
     with _explained():
-        return briefs.handoff(load(session), budget)
+        return briefs.handoff(load(session or calling_session()), budget)
 
 
 @tool
-def report(session: str = "latest", redact: bool = False) -> str:
+def report(session: str = "", redact: bool = False) -> str:
     """Write a session's HTML report, and return its path."""
     with _explained():
-        return str(write_report([session], private_folder("reports"), [], {"redact": redact}, lambda _: None))
+        folder = private_folder("reports")
+        try:
+            TemporaryFile(dir=folder).close()
+        except OSError as error:
+            raise ToolError(f"{folder}: cannot write to the cache ({error.strerror}); CTXLAB_CACHE moves it") from error
+        return str(write_report([session or calling_session()], folder, [], {"redact": redact}, lambda _: None))
+
+
+@tool
+def plan() -> str:
+    """What to change, from all the sessions on this machine: at most three steps for each agent."""
+    with _explained():
+        h = load_history()
+        if not len(h):
+            raise TranscriptError("no session was found in the agents' usual places")
+        text = plan_text(planner.plan(h).to_dicts(), len(h) > 1)
+        skipped = h.skipped.height
+        return f"{text}\nSkipped {counted(skipped, 'file')}; `ctxlab plan` says why." if skipped else text

@@ -61,6 +61,9 @@ class Agent:
     saved_outputs: str = ""
     instructions: str = ""
     standard_window: str = ""  # the models that it runs with 200K tokens unless asked for more, as a regular expression
+    session_variable: str = ""  # the variable that gives the session's id to the programs that it starts
+    # The id of the session that it is in now, for a program that has outlived the one in that variable.
+    current_session: Callable[[], str | None] = field(default=lambda: None)
     # What its user types.
     new_session: str = "a new session"
     compact: str | None = None

@@ -199,6 +199,19 @@ def resolve(name: PathLike, session: str | None = None) -> Source:
     return _pick(Path(matches["path"][0]), matches["session"][0])
 
 
+def calling_session() -> str:
+    """The id of the session whose agent started this program, or else `latest`."""
+    ids = [
+        agent.current_session() or given
+        for agent in registry.AGENTS.values()
+        if (given := os.environ.get(agent.session_variable))
+    ]
+    if len(ids) > 1:  # one agent runs the other, and waits while that one writes
+        listing = list_sessions(find_sources((), lambda _: None), lambda _: None)
+        ids = [name for name in listing["session_id"] if name in ids] or ids
+    return ids[0] if ids else "latest"
+
+
 def find_named(names: Iterable[str], skip: Skip) -> list[Source]:
     """The sessions that any mix of paths, folders, globs and ids names."""
     paths, sources = [], []

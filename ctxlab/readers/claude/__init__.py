@@ -6,18 +6,28 @@ from pathlib import Path
 
 from ctxlab.readers.agents import Agent, Setting, folder_from
 from ctxlab.readers.claude.sessions import FORMAT
+from ctxlab.readers.io.records import first_record
+from ctxlab.readers.io.values import string
 
 SETTINGS = "the top-level object of ~/.claude/settings.json"
 RESERVE = 33_000
 
 
-def usual_files() -> Iterator[Path]:
+def _homes() -> list[Path]:
     if configured := os.environ.get("CLAUDE_CONFIG_DIR"):
-        homes = [Path(folder.strip()).expanduser() for folder in configured.split(",")]
-    else:
-        homes = [Path.home() / ".claude", folder_from("XDG_CONFIG_HOME", Path.home() / ".config") / "claude"]
-    for home in homes:
+        return [Path(folder.strip()).expanduser() for folder in configured.split(",")]
+    return [Path.home() / ".claude", folder_from("XDG_CONFIG_HOME", Path.home() / ".config") / "claude"]
+
+
+def usual_files() -> Iterator[Path]:
+    for home in _homes():
         yield from sorted((home / "projects").glob("*/*.jsonl"))
+
+
+def current_session() -> str | None:
+    """An MCP server keeps its variables through `/clear`, but Claude Code, its parent, keeps a file up to date."""
+    files = (home / f"sessions/{os.getppid()}.json" for home in _homes())
+    return next((string(first_record(file).get("sessionId")) for file in files if file.is_file()), None)
 
 
 AGENT = Agent(
@@ -30,6 +40,8 @@ AGENT = Agent(
     saved_outputs=r"/tool-results/[^/]+$|/tasks/[^/]+\.output$",
     instructions=r"(^|/)(CLAUDE\.md$|\.claude/(skills|plugins)/)",
     standard_window=r"claude-(opus|sonnet)-4(-[0-6])?(?!-?\d\b)\b",
+    session_variable="CLAUDE_CODE_SESSION_ID",
+    current_session=current_session,
     new_session="/clear",
     compact="/compact",
     shows_overhead="/context",

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ctxlab.readers.io.files import file_state
 from ctxlab.readers.io.records import parse_records
-from ctxlab.readers.io.values import Record, integer, string
+from ctxlab.readers.io.values import Record, seconds, string
 
 JUST_SECONDS = 5  # time for the hook to start on a busy machine
 WAITS, WAIT_SECONDS = 10, 0.1  # the records are written after the hook is started
@@ -30,7 +30,7 @@ def _typed_in(history: Path, began: float) -> set[str]:
         string(record.get("sessionId"))
         for _, record in parse_records(io.StringIO(lines), lambda *_: None)
         if string(record.get("display")).split()[:1] == ["/clear"]
-        and abs((integer(record.get("timestamp")) or 0) / 1000 - began) < JUST_SECONDS
+        and abs((seconds(record.get("timestamp")) or 0) - began) < JUST_SECONDS
     }
 
 

@@ -14,6 +14,7 @@ AGENT = Agent(
     refusal=exec_output,
     tools="shell shell_command exec exec_command write_stdin apply_patch wait update_plan",
     instructions=r"(^|/)(AGENTS\.md$|\.(codex|agents)/(skills|plugins)/)",
+    session_variable="CODEX_THREAD_ID",
     new_session="/new",
     compact="/compact",
     settings={

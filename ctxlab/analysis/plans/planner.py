@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from ctxlab.analysis.plans.levers import Lever, levers
-from ctxlab.analysis.replay.costs import Range, fit_costs
+from ctxlab.analysis.replay.costs import Costs, Range, fit_costs
 from ctxlab.analysis.replay.policies import Policy
-from ctxlab.analysis.replay.runner import FEWER_TURNS, MORE_TURNS, Replayer, Spent
+from ctxlab.analysis.replay.runner import FEWER_TURNS, MORE_TURNS, Replayer, Spent, amounts, spent
 from ctxlab.analysis.replay.window import Window
 from ctxlab.readers.registry import AGENTS
 from ctxlab.tables.frames import Frames, sessions_in
@@ -47,16 +48,21 @@ class Subject:
         self.row, self.replayer = s.sessions.row(0, named=True), Replayer(s)
         opening = self.replayer.recording.steps[0].arriving
         self.overhead = sum(item.tokens for item in opening if item.fixed and item.kind != "unlogged_history")
-        self.known: dict[tuple[object, ...], Spent] = {}
+        self.known: dict[tuple[object, ...], np.ndarray] = {}
 
-    def spent(self, chosen: list[Lever], costs: Range, case: int) -> Spent:
+    def _calls(self, chosen: list[Lever], costs: Costs) -> np.ndarray:
         chosen = [lever for lever in chosen if lever.applies(self.replayer.recording)]
-        key = (case, *(lever.title for lever in chosen)) if chosen else ()
+        key = (costs, *(lever.title for lever in chosen)) if chosen else ()
         if key not in self.known:
             # Nobody compacts a window that they are about to leave, or before an output has been cut.
-            policies = [lever.policy(costs[case]) for lever in sorted(chosen, key=lambda lever: bool(lever.trigger))]
-            self.known[key] = self.replayer.spent(self.replayer.outcomes(Together(policies), costs[case]), TURNS[case])
+            policies = [lever.policy(costs) for lever in sorted(chosen, key=lambda lever: bool(lever.trigger))]
+            self.known[key] = amounts(self.replayer.outcomes(Together(policies), costs))
         return self.known[key]
+
+    def saving(self, chosen: list[Lever], lever: Lever, costs: Costs, more_turns: float) -> Spent:
+        without, with_it = self._calls(chosen, costs), self._calls([*chosen, lever], costs)
+        before, after = spent(without, without, 0), spent(with_it, without, more_turns)
+        return Spent(before.tokens - after.tokens, before.usd - after.usd)
 
 
 class Planner:
@@ -72,11 +78,7 @@ class Planner:
 
     def savings(self, lever: Lever, case: int) -> list[Spent]:
         """For each session, after the steps chosen so far."""
-        pairs = (
-            [subject.spent(chosen, self.costs, case) for chosen in (self.chosen, [*self.chosen, lever])]
-            for subject in self.subjects
-        )
-        return [Spent(before.tokens - after.tokens, before.usd - after.usd) for before, after in pairs]
+        return [subject.saving(self.chosen, lever, self.costs[case], TURNS[case]) for subject in self.subjects]
 
     def worth(self, saved: Spent) -> float:
         return saved.usd if self.priced else saved.tokens

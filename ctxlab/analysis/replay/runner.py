@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from ctxlab.analysis.replay.costs import Costs, Range, fit_costs
@@ -40,14 +41,16 @@ class Replayer:
             return list(hindsight(self.recording, self.misses))
         return list(Simulation(self.recording, self.misses, costs).run(copy.deepcopy(policy)))
 
-    def spent(self, outcomes: list[Outcome], more_turns: float = 0) -> Spent:
-        """`more_turns` is how much longer the work is taken to get, where the policy has changed the window."""
-        tokens = usd = 0.0
-        for step, outcome in zip(self.recording.steps, outcomes, strict=True):
-            changed = min(abs(1 - outcome.window_tokens / max(step.input, 1)) / FULL_EFFECT, 1) if more_turns else 0
-            times = 1 + more_turns * changed
-            tokens, usd = tokens + times * outcome.input_tokens, usd + times * (outcome.cost_usd or 0)
-        return Spent(tokens, usd)
+
+def amounts(outcomes: list[Outcome]) -> np.ndarray:
+    """For each call: the window, the input billed and its cost."""
+    return np.array([(call.window_tokens, call.input_tokens, call.cost_usd or 0) for call in outcomes])
+
+
+def spent(calls: np.ndarray, without: np.ndarray, more_turns: float) -> Spent:
+    """Of `amounts`. The work is taken to get longer by `more_turns` where the window differs from `without`."""
+    changed = np.minimum(abs(1 - calls[:, 0] / np.maximum(without[:, 0], 1)) / FULL_EFFECT, 1)
+    return Spent(*((1 + more_turns * changed) @ calls[:, 1:]).tolist())
 
 
 def _named(policies: Iterable[Policy] | None) -> dict[str, Policy]:
@@ -79,9 +82,9 @@ def _bounds(replayer: Replayer, policy: Policy, usual: list[Outcome], costs: Ran
     # The costs matter only to a policy that sets the agent back, which any other replay of it will show.
     cheap = replayer.outcomes(policy, costs.cheap)
     dear = cheap if cheap == usual else replayer.outcomes(policy, costs.dear)
-    tokens, usd = zip(
-        replayer.spent(cheap, FEWER_TURNS), replayer.spent(usual), replayer.spent(dear, MORE_TURNS), strict=True
-    )
+    recorded = np.array([[step.input] for step in replayer.recording.steps])
+    cases = (cheap, FEWER_TURNS), (usual, 0), (dear, MORE_TURNS)
+    tokens, usd = zip(*(spent(amounts(outcomes), recorded, turns) for outcomes, turns in cases), strict=True)
     return min(usd), max(usd), round(min(tokens)), round(max(tokens))
 
 

@@ -26,8 +26,8 @@ $(READY): pyproject.toml constraints.txt
 report: $(READY) ## Write a report: [SESSION=file|id|latest|folder|glob] [REDACT=1] [REPO=] [NOTEBOOKS="01 03"] [PARAMS="target=0.3"] [KEEP=1] [OUT=]
 	@"$(BIN)/ctxlab" report $(PAGE) --notebooks "$$NOTEBOOKS" $${REPO:+--repo "$$REPO"} $(call given,REDACT,--redact) -- "$$SESSION"
 
-history: $(READY) ## Write the report of all your sessions: [SESSION=folder|glob] [PARAMS="since=2026-06-01"] [OUT=]
-	@"$(BIN)/ctxlab" history --report $(PAGE) -- "$$SESSION"
+history: $(READY) ## Write the report of all your sessions: [SESSION=folder|glob] [REDACT=1] [PARAMS="since=2026-06-01"] [OUT=]
+	@"$(BIN)/ctxlab" history --report $(PAGE) $(call given,REDACT,--redact) -- "$$SESSION"
 
 lab: $(READY) ## Open working copies of the notebooks in JupyterLab: [SESSION=file|id|latest] [REPO=] [LAB_OPTIONS=]
 	@"$(BIN)/ctxlab" lab $${REPO:+--repo "$$REPO"} --options="$$LAB_OPTIONS" -- "$$SESSION"

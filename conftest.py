@@ -1,6 +1,7 @@
 """No test, and no notebook's kernel, may see this machine's agent logs, settings or cache."""
 
 import os
+import shutil
 import sys
 import tempfile
 
@@ -44,3 +45,21 @@ def home(tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(folder))
     monkeypatch.setenv("CTXLAB_CACHE", str(tmp_path / "cache"))
     return folder
+
+
+@pytest.fixture(scope="session")
+def sample(tmp_path_factory):
+    from tests.pages import report
+
+    return report(tmp_path_factory.mktemp("sample"))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    chromium = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH or in CHROMIUM")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])

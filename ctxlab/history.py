@@ -9,6 +9,8 @@ from typing import Any
 
 import polars as pl
 
+from ctxlab.analysis.projects import project_names
+from ctxlab.analysis.redaction import Aliases, redacted_table
 from ctxlab.context.options import Options
 from ctxlab.display.sentences import omissions
 from ctxlab.errors import TranscriptError
@@ -20,7 +22,7 @@ from ctxlab.session import TEXTS, Session, compiled
 from ctxlab.store.members import Member, members_of
 from ctxlab.tables.frames import Frames, Items, Transcribed
 from ctxlab.tables.prices import Prices, read_overrides
-from ctxlab.tables.schema import TABLES
+from ctxlab.tables.schema import TABLES, Tables
 
 SUMMED = (
     "turns",
@@ -42,23 +44,41 @@ SUMMED = (
 class History(Transcribed):
     """The tables of a Session, for all sessions, each read on first use. `skipped` lists the files that failed."""
 
-    def __init__(self, members: list[Member], skipped: list[str]) -> None:
-        self._members = members
+    def __init__(self, members: list[Member], skipped: list[str], redacted: bool = False) -> None:
+        self._members, self.redacted = members, redacted
+        self._aliases: Aliases = {}
+        skipped = ["a file"] * len(skipped) if redacted else skipped
         self.skipped = pl.DataFrame({"message": list(map(well_formed, skipped))}, schema={"message": pl.String})
         times = ("started", "ended")
         rows = [m.row | {key: m.row[key] and datetime.fromisoformat(m.row[key]) for key in times} for m in members]
         self.sessions = pl.DataFrame(rows, schema=TABLES["sessions"].schema)
+        if redacted:  # aliases would hide which folders are one project
+            named = self.sessions.with_columns(project_names(self.sessions), repository=pl.lit(None, pl.String))
+            self.sessions = redacted_table("sessions", named, self._aliases)
+        self.sources = {key: m.job.source for key, m in zip(self.sessions["session_id"], members, strict=True)}
+
+    def _tables(self, member: Member, *names: str) -> Tables:
+        tables = member.tables(*names)
+        return {name: redacted_table(name, t, self._aliases) for name, t in tables.items()} if self.redacted else tables
+
+    def _session(self, member: Member) -> Session:
+        return Session(self._tables(member), None if self.redacted else member.job.source)
+
+    @classmethod
+    def without_words(cls, h: "History") -> "History":
+        """Internal: `open_history(..., redact=True)` is the way to it."""
+        return cls(h._members, h.skipped["message"].to_list(), redacted=True)
 
     def __getattr__(self, name: str) -> pl.DataFrame:
         if name not in TABLES:
             raise AttributeError(name)
-        frames = [member.tables(name)[name] for member in self._members]
+        frames = [self._tables(member, name)[name] for member in self._members]
         setattr(self, name, table := pl.concat([pl.DataFrame(schema=TABLES[name].schema), *frames], rechunk=True))
         return table
 
     def __iter__(self) -> Iterator[Session]:
         """Each session in turn, without the calls that an earlier one already counts."""
-        return (Session(member.tables(), member.job.source) for member in self._members)
+        return map(self._session, self._members)
 
     def _split(self) -> Iterator[Frames]:
         return iter(self)
@@ -100,11 +120,11 @@ class History(Transcribed):
         if not isinstance(items, pl.DataFrame):
             raise TypeError("items are numbered within a session, so give a frame with session_id and item")
         asked, found = items.select("session_id", "item"), [pl.DataFrame(schema=TEXTS)]
-        members = {member.row["session_id"]: member for member in self._members}
+        members = dict(zip(self.sources, self._members, strict=True))
         for (key,), rows in asked.unique().group_by("session_id"):
             if key not in members:
                 raise ValueError(f"the history has no session {key}")
-            found.append(Session(members[key].tables(), members[key].job.source).texts(rows, characters=characters))
+            found.append(self._session(members[key]).texts(rows, characters=characters))
         return asked.join(pl.concat(found), on=["session_id", "item"], maintain_order="left")
 
     def find(self, pattern: str | re.Pattern[str]) -> pl.DataFrame:
@@ -140,7 +160,7 @@ def load_history(
 
     executor: any concurrent.futures executor; by default, one process for each core.
     since, until: keep the sessions that began on these days (UTC) or between them.
-    project: keep those whose working directory contains this text.
+    project: keep those whose working directory or repository contains this text.
     agent: keep those of this agent, or these.
     prices: as for `load`.
     progress: show a bar on standard error; by default, only on a terminal.
@@ -158,6 +178,6 @@ def load_history(
     def wanted(row: dict[str, Any]) -> bool:
         day = (row["started"] or "")[:10]
         in_time = not (first or last) or bool(day and (first or day) <= day <= (last or day))
-        return in_time and (project or "").lower() in (row["project"] or "").lower()
+        return in_time and (project or "").lower() in f"{row['project'] or ''}\n{row['repository'] or ''}".lower()
 
     return history_of(files, options, failures, executor, progress, wanted)

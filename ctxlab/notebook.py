@@ -8,9 +8,10 @@ from collections.abc import Sequence
 
 import ctxlab.charts  # noqa: F401
 from ctxlab.analysis.redaction import redacted
-from ctxlab.display import sentences
+from ctxlab.display.commits import commit_view
 from ctxlab.display.explorer import explorer
-from ctxlab.display.html import Html, bullets, say
+from ctxlab.display.html import Html, say
+from ctxlab.display.openings import opening, session_links
 from ctxlab.display.plans import show_plan
 from ctxlab.display.sentences import caveats, show_findings
 from ctxlab.display.tables import table
@@ -23,6 +24,7 @@ from ctxlab.wording import counted, dollars, duration, percent, tokens
 
 __all__ = [
     "caveats",
+    "commit_view",
     "counted",
     "dollars",
     "duration",
@@ -32,6 +34,7 @@ __all__ = [
     "open_session",
     "percent",
     "say",
+    "session_links",
     "show_findings",
     "show_plan",
     "table",
@@ -69,14 +72,14 @@ def open_history(
     project: str | None = None,
     agent: str | Sequence[str] | None = None,
     prices: Prices = None,
+    redact: bool = False,
 ) -> History:
     """As `ctxlab.load_history`. With None, the samples; with no paths, every session in the agents' usual places."""
     places = [SAMPLES] if paths is None else [paths] if isinstance(paths, str) else paths
-    return load_history(*places, since=since, until=until, project=project, agent=agent, prices=prices)
+    h = load_history(*places, since=since, until=until, project=project, agent=agent, prices=prices)
+    return History.without_words(h) if redact else h
 
 
 def headline(s: Session | History) -> Html:
-    """The totals of a session or a history, in the words that the command line uses."""
-    if isinstance(s, History):
-        return bullets(*sentences.total_sentences(s.summary()))
-    return bullets(*sentences.headline_sentences(s.sessions.row(0, named=True)))
+    """Which session or sessions these are, and their cost and signal, each with what limits it."""
+    return opening(s, s.summary() if isinstance(s, History) else s.sessions.row(0, named=True))

@@ -33,6 +33,7 @@ class Session(Transcribed):
     def __init__(self, tables: Tables, source: Source | None) -> None:
         super().__init__(tables)
         self._source = source  # None once the text is redacted
+        self.sources, self.redacted = {self.sessions["session_id"][0]: source}, source is None
 
     def summary(self) -> dict[str, Any]:
         """The row of `sessions`, the plan and the findings, as JSON values. `at_least`: why totals are lower bounds."""

@@ -80,7 +80,7 @@ def test_notebook_03_takes_apart_the_articles_turns(tmp_path):
     choices = ["--params", f"turns={json.dumps(expected['turns']).replace(' ', '')}", "--notebooks", "03"]
     choices += [word for glob in expected["supporting"] for word in ("--supporting", glob)]
     assert main(["report", str(case), "-o", str(tmp_path / "page.html"), *choices]) == 0
-    assert re.search(r"needed 1,190 lines, .* of 622.5K tokens", (tmp_path / "page.html").read_text(encoding="utf-8"))
+    assert re.search(r"1,190 needed lines, .* of 622.5K tokens", (tmp_path / "page.html").read_text(encoding="utf-8"))
 
 
 def test_working_copies_point_at_the_session_and_are_never_replaced(tmp_path, monkeypatch):

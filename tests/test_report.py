@@ -1,6 +1,5 @@
 """The page, in Chromium where it matters."""
 
-import html
 import json
 import os
 import re
@@ -14,49 +13,9 @@ import ctxlab
 from ctxlab import notebook
 from ctxlab.cli import main
 from ctxlab.locations import IN_REPORT, ROOT, SAMPLE
-from ctxlab.report.page import vega_bundle
 from tests import stores
+from tests.pages import report, visit, words
 from tests.scripts import CASES, RECORDINGS, Claude, Codex
-
-
-def report(folder, *arguments):
-    assert main(["report", *map(str, arguments), "-o", str(folder / "page.html")]) == 0
-    return folder / "page.html"
-
-
-def words(page):
-    """All that the page holds, chart data included, with every kind of escaping undone."""
-    text = page.read_text(encoding="utf-8").replace(vega_bundle(), "")
-    text = re.sub(r"\\u00([0-9a-f]{2})", lambda code: chr(int(code[1], 16)), re.sub("</?span>", "", text))
-    return html.unescape(text).replace('\\"', '"').replace("\\n", "\n")
-
-
-@pytest.fixture(scope="module")
-def sample(tmp_path_factory):
-    return report(tmp_path_factory.mktemp("sample"))
-
-
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    chromium = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH or in CHROMIUM")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
-
-
-def visit(browser, path):
-    """The page once its charts are drawn, and whatever went wrong or was requested."""
-    page, trouble = browser.new_page(), []
-    page.on("request", lambda request: request.url != path.as_uri() and trouble.append(request.url))
-    page.on("pageerror", lambda error: trouble.append(str(error)))
-    page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
-    page.goto(path.as_uri())
-    for chart in page.locator(".chart").all():
-        chart.locator("svg.marks").wait_for()
-    return page, trouble
 
 
 def test_the_charts_draw_with_no_request(browser, sample):
@@ -111,7 +70,7 @@ def test_a_redacted_page_has_the_figures_and_none_of_the_words(tmp_path, sample)
     assert [text for text in private if text in shared] == []
     figures = r"\$[\d.,]+\d|[\d.]+[KM] tokens"
     assert set(re.findall(figures, shared)) == set(
-        re.findall(figures, re.sub("data-window='.*?'></", "", whole, flags=re.S))
+        re.findall(figures, re.sub("data-view='.*?'></", "", whole, flags=re.S))
     )
 
 
@@ -120,7 +79,7 @@ SPARSE = {
     "no edit": (lambda folder: Codex().prompt().output(50).say().prompt().save(folder), "Signal is unknown"),
     "no commit": (lambda folder: Codex().edit("a.js", [], ["x"]).save(folder), "No commit shows in the log"),
     "no usage": (lambda folder: stores.transcript(folder / "chat.jsonl"), "no usage for 3 of 3 calls"),
-    "no price": (lambda _: RECORDINGS["hermes"], "The cost is unknown"),
+    "no price": (lambda _: RECORDINGS["hermes"], "to a model with no known price"),
 }
 
 
@@ -155,7 +114,7 @@ def test_a_report_shows_one_state_of_a_growing_transcript(tmp_path, monkeypatch)
 
 def test_the_history_page(tmp_path):
     assert main(["history", str(CASES / "codex"), "-o", str(tmp_path / "all.html"), "--params", "target=0.3"]) == 0
-    assert "At 30% signal" in words(tmp_path / "all.html")
+    assert "a target of 30% signal" in words(tmp_path / "all.html")
 
 
 @pytest.mark.parametrize(

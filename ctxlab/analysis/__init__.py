@@ -9,11 +9,13 @@ from ctxlab.analysis.carrying import by_file, overhead
 from ctxlab.analysis.growth import labelled_calls
 from ctxlab.analysis.losses import lost_items, rediscovered
 from ctxlab.analysis.plans.followup import follow_up
+from ctxlab.analysis.projects import project_names
 from ctxlab.analysis.repeats import offenders
 from ctxlab.analysis.signal import episodes_with_commits, judged_composition, noise_by_kind, rough_signal
 from ctxlab.analysis.targets import savings
 from ctxlab.analysis.trends import compare
 from ctxlab.analysis.usage import bill
+from ctxlab.analysis.windows import WHAT
 from ctxlab.tables.frames import known_sum
 from ctxlab.tables.labels import MEANINGS as LABELS
 from ctxlab.tables.labels import NEEDED, NOISE, SIGNAL
@@ -23,6 +25,7 @@ __all__ = [
     "NEEDED",
     "NOISE",
     "SIGNAL",
+    "WHAT",
     "bill",
     "by_file",
     "cache_misses",
@@ -36,6 +39,7 @@ __all__ = [
     "noise_by_kind",
     "offenders",
     "overhead",
+    "project_names",
     "rediscovered",
     "rough_signal",
     "savings",

@@ -25,12 +25,14 @@ def _totals(items: pl.DataFrame, key: str) -> pl.DataFrame:
 
 @per_session
 def by_file(s: Frames) -> pl.DataFrame:
-    """What each file's lines cost to carry, over all their copies."""
+    """What each file's lines cost to carry, over all their copies. `item` is the costliest copy."""
     shares = s.holdings.group_by("item", "path").agg(pl.col("tokens").sum())
     items = shares.join(s.items.select("item", "carried_tokens", "cost_usd", whole=pl.col("tokens").clip(1)), on="item")
     part = pl.col("tokens") / pl.col("whole")
     carried = (pl.col("carried_tokens") * part).round().cast(pl.Int64)
-    return _totals(items.with_columns(carried, pl.col("cost_usd") * part), "path")
+    items = items.with_columns(carried, pl.col("cost_usd") * part)
+    costliest = items.sort("carried_tokens", "item").unique("path", keep="last").select("path", "item")
+    return _totals(items, "path").join(costliest, on="path", maintain_order="left")
 
 
 @per_session

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from ctxlab.analysis.windows import WHAT
 from ctxlab.tables.frames import Frames, per_session
 
 
@@ -10,7 +11,6 @@ def lost_items(s: Frames) -> pl.DataFrame:
     """The items that each loss removed. One that a stub replaced was `shortened`, and the rest were `dropped`."""
     stubs = s.items.select(item="replaces", fate=pl.lit("shortened")).unique()
     lost = s.items.drop_nulls("compaction").join(stubs, on="item", how="left", maintain_order="left")
-    what = pl.coalesce("title", "preview").alias("what")
     return lost.select(
         "compaction",
         "item",
@@ -20,7 +20,8 @@ def lost_items(s: Frames) -> pl.DataFrame:
         "turn",
         "line",
         "tokens",
-        what,
+        WHAT,
+        "last_call",
     )
 
 

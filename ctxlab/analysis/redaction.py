@@ -21,18 +21,21 @@ def _alias(kind: str, value: str, given: dict[str, str]) -> str:
     return given.setdefault(value, f"{kind} {len(given) + 1}")
 
 
+Aliases = dict[str, dict[str, str]]  # by kind, those given so far
+
+
+def redacted_table(name: str, frame: pl.DataFrame, aliases: Aliases) -> pl.DataFrame:
+    changes = []
+    for column in (SESSION_ID, *TABLES[name].columns):
+        if column.private == "text":
+            changes.append(pl.lit(None, TEXT).alias(column.name))
+        elif column.private:
+            values = frame[column.name].drop_nulls().unique(maintain_order=True)
+            given = aliases.setdefault(column.private, {})
+            changes.append(pl.col(column.name).replace({v: _alias(column.private, v, given) for v in values}))
+    return frame.with_columns(changes)
+
+
 def redacted(s: Frames) -> Tables:
-    aliases: dict[str, dict[str, str]] = {}
-    tables: Tables = {}
-    for name, table in TABLES.items():
-        frame: pl.DataFrame = getattr(s, name)
-        changes = []
-        for column in (SESSION_ID, *table.columns):
-            if column.private == "text":
-                changes.append(pl.lit(None, TEXT).alias(column.name))
-            elif column.private:
-                values = frame[column.name].drop_nulls().unique(maintain_order=True)
-                given = aliases.setdefault(column.private, {})
-                changes.append(pl.col(column.name).replace({v: _alias(column.private, v, given) for v in values}))
-        tables[name] = frame.with_columns(changes)
-    return tables
+    aliases: Aliases = {}
+    return {name: redacted_table(name, getattr(s, name), aliases) for name in TABLES}

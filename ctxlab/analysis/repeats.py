@@ -23,7 +23,7 @@ ORIGIN = (
 # A command without its folder, its variables and its operands, such as "git diff" or "go test".
 _BARE = (
     pl.col("title")
-    .str.replace(r"^((cd \S+|echo [^;&]*) *(&&|;) *|\(|env |\w+=\S* +)*", "")
+    .str.replace(r"^(saved output of |(cd \S+|echo [^;&]*) *(&&|;) *|\(|env |\w+=\S* +)*", "")
     .str.replace(" --no-pager", "")
 )
 _COMMAND = _BARE.str.extract(

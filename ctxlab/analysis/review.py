@@ -49,9 +49,11 @@ class Finding(NamedTuple):
     tokens: int
     usd: float | None
     basis: str  # "paid": what these tokens cost, which is the most that can be saved
+    item: int | None = None  # the evidence
+    call: int | None = None
 
 
-SCHEMA = dict.fromkeys(Finding._fields, pl.String) | {"turn": pl.Int64, "tokens": pl.Int64, "usd": pl.Float64}
+SCHEMA = dict.fromkeys(Finding._fields, str) | dict.fromkeys(("turn", "tokens", "item", "call"), int) | {"usd": float}
 Saving = tuple[int, float | None, str]
 
 
@@ -74,14 +76,17 @@ def _costliest(rows: pl.DataFrame) -> dict[str, Any]:
     return rows.sort("carried_tokens", "item", descending=True).row(0, named=True)
 
 
+def _when(row: dict[str, Any]) -> str:
+    return f"In turn {row['turn']}" if row["turn"] else "In the history that it inherited"
+
+
 def _worst_output(outputs: pl.DataFrame) -> tuple[str, int]:
     """The costliest of these items, in words, and its turn."""
     row = _costliest(outputs)
     what = f"“{w.excerpt(row['title'])}”" if row["title"] else row["tool"] or "a tool"
     calls = w.counted(row["carried_tokens"] // row["tokens"], "call")
     return (
-        f"In turn {row['turn']} (line {row['line']}), {what} returned {w.tokens(row['tokens'])} tokens,"
-        f" sent in {calls}.",
+        f"{_when(row)} (line {row['line']}), {what} returned {w.tokens(row['tokens'])} tokens, sent in {calls}.",
         row["turn"],
     )
 
@@ -98,7 +103,9 @@ def past_commit(r: Review) -> Finding | None:
     )
     action = "Starting again has a cost too, so do it only where the plan shows that it pays."
     saving = r.paid(stale.rename({"tokens": "carried_tokens"}))
-    return Finding("past_commit", "The session went on past its commits", evidence, action, turn, *saving)
+    return Finding(
+        "past_commit", "The session went on past its commits", evidence, action, turn, *saving, call=peak["call"]
+    )
 
 
 def wide_search(r: Review) -> Finding | None:
@@ -111,7 +118,9 @@ def wide_search(r: Review) -> Finding | None:
         f" the figure is for the part of each beyond {NARROW_SEARCH:,} tokens."
     )
     evidence, turn = _worst_output(wide)
-    return Finding("wide_search", title, evidence, action, turn, *r.above(wide, NARROW_SEARCH))
+    return Finding(
+        "wide_search", title, evidence, action, turn, *r.above(wide, NARROW_SEARCH), _costliest(wide)["item"]
+    )
 
 
 def large_page(r: Review) -> Finding | None:
@@ -124,7 +133,9 @@ def large_page(r: Review) -> Finding | None:
         f" the figure is for the part of each beyond {TRIMMED_OUTPUT:,} tokens."
     )
     evidence, turn = _worst_output(pages)
-    return Finding("large_page", title, evidence, action, turn, *r.above(pages, TRIMMED_OUTPUT))
+    return Finding(
+        "large_page", title, evidence, action, turn, *r.above(pages, TRIMMED_OUTPUT), _costliest(pages)["item"]
+    )
 
 
 def oversized_output(r: Review) -> Finding | None:
@@ -141,7 +152,9 @@ def oversized_output(r: Review) -> Finding | None:
     )
     action = f"{ask}; the figure is for the part of each beyond {TRIMMED_OUTPUT:,} tokens."
     evidence, turn = _worst_output(large)
-    return Finding("oversized_output", title, evidence, action, turn, *r.above(large, TRIMMED_OUTPUT))
+    return Finding(
+        "oversized_output", title, evidence, action, turn, *r.above(large, TRIMMED_OUTPUT), _costliest(large)["item"]
+    )
 
 
 def stack_traces(r: Review) -> Finding | None:
@@ -155,7 +168,7 @@ def stack_traces(r: Review) -> Finding | None:
     title = f"{w.counted(traces.height, 'output')} held a long or repeated stack trace"
     flags = " (-x --tb=short)" if "pytest" in (worst["title"] or "") else ""
     action = f"Have the command stop at the first failure, and print short traces{flags}."
-    return Finding("stack_traces", title, evidence, action, turn, *r.paid(traces))
+    return Finding("stack_traces", title, evidence, action, turn, *r.paid(traces), worst["item"])
 
 
 def reread(r: Review) -> Finding | None:
@@ -164,12 +177,12 @@ def reread(r: Review) -> Finding | None:
         return None
     worst = again.sort("lines", "item", "path").row(-1, named=True)
     evidence = (
-        f"In turn {worst['turn']} (line {worst['line']}),"
+        f"{_when(worst)} (line {worst['line']}),"
         f" {worst['lines']:,} lines of {worst['path']} were read again, unchanged, with no edit of it at hand."
     )
     action = "In the agent's instruction file, ask it to use the lines that it has, and to read only new ranges."
     title = f"{lines:,} lines were read while the window still held them"
-    return Finding("reread", title, evidence, action, worst["turn"], *r.paid(again))
+    return Finding("reread", title, evidence, action, worst["turn"], *r.paid(again), worst["item"])
 
 
 def reverted_work(r: Review) -> Finding | None:
@@ -188,14 +201,13 @@ def reverted_work(r: Review) -> Finding | None:
         return None
     worst = _costliest(undone)
     evidence = (
-        f"In turn {worst['turn']},"
-        f" {w.tokens(worst['part'])} tokens went into an edit of {worst['path']} that did not last."
+        f"{_when(worst)}, {w.tokens(worst['part'])} tokens went into an edit of {worst['path']} that did not last."
     )
     action = (
         "Agree on the approach before the agent edits; to undo, rewind the conversation, which frees the window too."
     )
     title = f"Edits to {w.counted(edits['path'].n_unique(), 'file')} were undone"
-    return Finding("reverted_work", title, evidence, action, worst["turn"], *r.paid(undone))
+    return Finding("reverted_work", title, evidence, action, worst["turn"], *r.paid(undone), worst["item"])
 
 
 def long_prompt(r: Review) -> Finding | None:
@@ -209,7 +221,7 @@ def long_prompt(r: Review) -> Finding | None:
         "Save long logs or pages to a file and name it, so that the agent can search it for the part that it needs."
     )
     title = f"{w.counted(prompts.height, 'prompt')} ran to over {w.tokens(LONG_PROMPT)} tokens"
-    return Finding("long_prompt", title, evidence, action, worst["turn"], *r.paid(prompts))
+    return Finding("long_prompt", title, evidence, action, worst["turn"], *r.paid(prompts), worst["item"])
 
 
 def heavy_overhead(r: Review) -> Finding | None:
@@ -232,7 +244,15 @@ def heavy_overhead(r: Review) -> Finding | None:
     else:
         action = f"Look through its largest part, the {parts['part'][0]}, for what you do not need."
     action += f" The figure is for the part above {w.tokens(HEAVY_OVERHEAD)}."
-    return Finding("heavy_overhead", title, f"Its largest parts in turn 1: {evidence}.", action, 1, *r.paid(above))
+    return Finding(
+        "heavy_overhead",
+        title,
+        f"Its largest parts in turn 1: {evidence}.",
+        action,
+        1,
+        *r.paid(above),
+        call=r.calls["call"][0],
+    )
 
 
 def unused_server(r: Review) -> Finding | None:
@@ -251,7 +271,13 @@ def unused_server(r: Review) -> Finding | None:
     title = f"{w.counted(servers.height, 'MCP server')} loaded tools that were never called"
     action = "Turn off any that you do not use in this project."
     return Finding(
-        "unused_server", title, f"Carrying their definitions cost: {'; '.join(each)}.", action, 1, *r.paid(unused)
+        "unused_server",
+        title,
+        f"Carrying their definitions cost: {'; '.join(each)}.",
+        action,
+        1,
+        *r.paid(unused),
+        _costliest(unused)["item"],
     )
 
 
@@ -270,7 +296,7 @@ def rediscovery(r: Review) -> Finding | None:
     title = f"The window lost {counts} that the agent then fetched again"
     action = "This is part of the price of losing context. When you compact by hand, name the files to keep."
     return Finding(
-        "rediscovery", title, f"In turn {worst['turn']}, {what} came back.", action, worst["turn"], *r.paid(again)
+        "rediscovery", title, f"{_when(worst)}, {what} came back.", action, worst["turn"], *r.paid(again), worst["item"]
     )
 
 
@@ -280,7 +306,7 @@ def cache_expiry(r: Review) -> Finding | None:
         return None
     worst = misses.sort("missed_tokens", "call").row(-1, named=True)
     evidence = (
-        f"In turn {worst['turn']}, after {w.duration(worst['idle_seconds'])} without a call,"
+        f"{_when(worst)}, after {w.duration(worst['idle_seconds'])} without a call,"
         f" {w.tokens(worst['missed_tokens'])} tokens were paid for again at the uncached price."
     )
     if worst["idle_seconds"] > HOUR_CACHE:
@@ -297,6 +323,7 @@ def cache_expiry(r: Review) -> Finding | None:
         action,
         worst["turn"],
         *saving,
+        call=worst["call"],
     )
 
 

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from ctxlab.analysis.projects import project_names
 from ctxlab.tables.frames import Frames
 from ctxlab.tables.labels import SIGNAL
 
@@ -14,7 +15,7 @@ def _call_facts(h: Frames) -> pl.DataFrame:
     judged = h.episodes.select("session_id", "episode", judged=pl.col("density").is_not_null())
     return (
         h.calls.select(*KEY, "episode", "model", "time", "input_tokens", "cost_usd")
-        .join(h.sessions.select("session_id", "agent", "project"), on="session_id")
+        .join(h.sessions.select("session_id", "agent", project_names(h.sessions)), on="session_id")
         .join(judged, on=["session_id", "episode"])
         .join(signal, on=KEY, how="left")
         .join(h.commits.group_by(KEY).agg(commits=pl.len()), on=KEY, how="left")

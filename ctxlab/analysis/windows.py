@@ -5,6 +5,13 @@ import polars as pl
 from ctxlab.tables.frames import Frames
 
 DESCRIPTION = ("item", "kind", "tool_call_id", "tool", "title", "turn", "line", "preview", "position")
+UNSEEN = {
+    "unlogged": "not logged: the system prompt and tools",
+    "unlogged_history": "not logged: earlier history",
+    "restored": "not logged: put back after a compaction",
+}
+# An item in a few words: its command or files, else the opening of its text, else what sort of thing it is.
+WHAT = pl.coalesce("title", pl.col("preview").replace("", None), "tool", pl.col("kind").replace(UNSEEN)).alias("what")
 
 
 def held_at(call: int) -> pl.Expr:

@@ -3,7 +3,7 @@
 import altair as alt
 import polars as pl
 
-from ctxlab.charts.theme import BLUE, ORANGE, label_colour, palette
+from ctxlab.charts.theme import BLUE, ORANGE, PLAIN_NAME, label_colour, palette
 
 PARTS = {"cache read": "#8fc1ee", "cache write": BLUE, "fresh input": "#8b6bb8", "output": ORANGE}
 
@@ -12,7 +12,12 @@ def bars(frame: pl.DataFrame, name: str, value: str, title: str, format: str = "
     """One bar for each row, in the frame's order. `format` is d3's, such as ".1%". Labels keep their colours."""
     base = alt.Chart(frame.select(name, value)).encode(
         x=alt.X(f"{value}:Q", title=title, axis=alt.Axis(format=format, tickCount=4)),
-        y=alt.Y(f"{name}:N", sort=None, title=None),
+        y=alt.Y(
+            f"{name}:N",
+            sort=None,
+            title=None,
+            axis=alt.Axis(labelExpr=PLAIN_NAME if name == "label" else "datum.label"),
+        ),
     )
     colour = label_colour(frame).legend(None) if name == "label" else alt.ColorValue(BLUE)
     numbers = base.mark_text(align="left", dx=4).encode(text=alt.Text(f"{value}:Q", format=format))

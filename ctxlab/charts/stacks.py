@@ -7,7 +7,7 @@ import polars as pl
 
 from ctxlab import wording
 from ctxlab.analysis.growth import labelled_calls
-from ctxlab.charts.theme import INK, label_colour
+from ctxlab.charts.theme import INK, PLAIN_NAME, label_colour
 from ctxlab.tables.frames import Frames, one_session
 from ctxlab.tables.labels import COLOURS
 
@@ -31,10 +31,14 @@ def _limit(tokens: int | None, peak: float) -> list[alt.Chart]:
 
 
 def _landmarks(s: Frames, by: str) -> list[alt.Chart]:
-    commits = s.commits.filter(thread="main").select("call", event=pl.lit("commit"), detail="subject")
+    commits = s.commits.filter(thread="main").select("call", "episode", event=pl.lit("commit"), detail="subject")
     name = pl.when(pl.col("kind") == "summary").then(pl.lit("compaction")).otherwise(pl.lit("other loss"))
     losses = s.compactions.filter(thread="main").select("call", event=name, detail="kind")
-    marks = pl.concat([commits, losses]).join(s.calls.select("call", "turn"), on="call").sort("call", "event", "detail")
+    marks = (
+        pl.concat([commits, losses], how="diagonal")
+        .join(s.calls.select("call", "turn"), on="call")
+        .sort("call", "event", "detail")
+    )
     if marks.is_empty():
         return []
     events = [event for event in SHAPES if event in marks["event"]]
@@ -73,7 +77,7 @@ def stacked_window(s: Frames, by: Literal["call", "turn"] = "call") -> alt.Layer
     axis = alt.Axis(format="d", tickMinStep=1, tickCount=min(max(round(high - low), 1), 10), grid=False)
     columns = (
         alt.Chart(rows)
-        .transform_calculate(bottom="datum.top - datum.tokens")
+        .transform_calculate(bottom="datum.top - datum.tokens", holds=PLAIN_NAME)
         .mark_rect()
         .encode(
             x=alt.X("left:Q", title=by, scale=alt.Scale(domain=[low - 0.2, high + 0.2], nice=False), axis=axis),
@@ -81,7 +85,7 @@ def stacked_window(s: Frames, by: Literal["call", "turn"] = "call") -> alt.Layer
             y=alt.Y("top:Q", title="tokens in the window", axis=alt.Axis(format="~s")),
             y2=alt.Y2("bottom:Q"),
             color=label_colour(rows),
-            tooltip=[*map(alt.Tooltip, ("turn:Q", "call:Q", "label:N")), alt.Tooltip("tokens:Q", format=",")],
+            tooltip=[*map(alt.Tooltip, ("turn:Q", "call:Q", "holds:N")), alt.Tooltip("tokens:Q", format=",")],
         )
     )
-    return alt.layer(columns, *_landmarks(s, by), *_limit(s.threads["limit_tokens"][0], peak)).properties(height=260)
+    return alt.layer(columns, *_landmarks(s, by), *_limit(s.threads["limit_tokens"][0], peak)).properties(height=220)

@@ -1,20 +1,24 @@
 """One theme, one colour for each label, and a renderer that needs no network."""
 
+import json
 from typing import Any
 
 import altair as alt
 import polars as pl
 
-from ctxlab.tables.labels import COLOURS
+from ctxlab.tables.labels import COLOURS, NAMES
 
 VEGA_LITE = "application/vnd.vegalite.v5+json"  # the newest type that JupyterLab draws
 BLUE, ORANGE, GREEN = "#3f74b5", "#e8892b", "#1b7f4b"
+PLAIN_NAME = f"{json.dumps(NAMES)}[datum.label] || datum.label"
 INK = "currentColor"  # the page's own, in light and dark alike
 
 
 def _config() -> Any:
     text = {"labelColor": INK, "titleColor": INK, "labelFontSize": 12, "titleFontSize": 12, "titleFontWeight": "normal"}
     lines = {"gridColor": INK, "gridOpacity": 0.1, "domainColor": "#888", "tickColor": "#888"}
+    legend: dict[str, Any] = {"orient": "bottom", "title": None, "columns": {"expr": "max(1, floor(width / 125))"}}
+    legend |= {"layout": {"bottom": {"direction": "vertical", "margin": 2, "offset": 6}}}
     return {
         "background": "transparent",
         "usermeta": {"embedOptions": {"actions": False, "renderer": "svg"}},  # an action sends the data to a website
@@ -24,7 +28,7 @@ def _config() -> Any:
             "axis": text | lines | {"labelOverlap": True},
             "axisYDiscrete": {"labelLimit": 150, "labelOverlap": False},
             "header": text,
-            "legend": text | {"orient": "bottom", "title": None, "columns": {"expr": "max(1, floor(width / 125))"}},
+            "legend": text | legend,
             "mark": {"color": BLUE, "tooltip": True},
             "rule": {"color": INK},
             "text": {"color": INK, "fontSize": 12},
@@ -64,4 +68,4 @@ def palette(field: str, colours: dict[str, str], frame: pl.DataFrame) -> alt.Col
 
 def label_colour(frame: pl.DataFrame) -> alt.Color:
     """The colour channel for a frame's `label` column."""
-    return palette("label", COLOURS, frame)
+    return palette("label", COLOURS, frame).legend(labelExpr=PLAIN_NAME)

@@ -61,7 +61,7 @@ def _parser() -> argparse.ArgumentParser:
     many.add_argument("paths", nargs="*", metavar="PATH", help=PATHS)
     many.add_argument("--since", metavar="YYYY-MM-DD", help="sessions that began on or after this day")
     many.add_argument("--until", metavar="YYYY-MM-DD", help="sessions that began on or before this day")
-    many.add_argument("--project", metavar="TEXT", help="sessions whose working directory contains this")
+    many.add_argument("--project", metavar="TEXT", help="sessions whose working directory or repository contains this")
     many.add_argument("--agent", action="append", help="as `ctxlab list` names it; may be repeated")
     as_json.add_argument("--json", action="store_true", help="print JSON")
     pages.add_argument("-o", "--output", type=Path, metavar="PATH", help="the page or its folder (default: reports/)")
@@ -73,6 +73,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="'NAME=VALUE ...'",
         help="notebook parameters",
     )
+    pages.add_argument("--redact", action="store_true", help="leave out all transcript text, paths and commit subjects")
     pages.add_argument(
         "--keep-notebooks", dest="keep", action="store_true", help="keep them, executed, beside the page"
     )
@@ -88,7 +89,6 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command("report", commands.report, "write a session's report as one HTML page", pages, loading, prices)
     add("sessions", nargs="*", metavar="SESSION", help=f"{MANY}; by default, a sample")
-    add("--redact", action="store_true", help="leave out all transcript text, paths and commit subjects")
     add("--notebooks", type=_notebooks, default=[], metavar="'01 03 mine.ipynb'", help="only these, yours included")
     add = command("lab", commands.lab, "open working copies of the notebooks in JupyterLab", loading, prices)
     add("session", nargs="?", metavar="SESSION", help=f"{SESSION}; by default, a sample")

@@ -119,12 +119,15 @@ def plan(args: Namespace) -> None:
 
 def history(args: Namespace) -> None:
     h, paths, options = _load_history(args), _paths(args), _given(args, *FILTERS)
+    h = h.without_words(h) if args.redact else h
     if args.report or args.output:
         from ctxlab.report.reports import write_history
 
         if not len(h):
             raise TranscriptError(f"{', '.join(paths) or 'the usual places'}: no session was found")
-        print(write_history(args.output, {"paths": paths} | options | args.parameters, args.keep))
+        print(
+            write_history(args.output, {"paths": paths} | options | _given(args, "redact") | args.parameters, args.keep)
+        )
     elif args.json:
         from ctxlab.tables.frames import json_safe
 

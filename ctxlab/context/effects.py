@@ -30,6 +30,7 @@ TITLE_LENGTH = 300
 REPEATED_FRAMES = 3
 SNIPPET_LINES = 3
 _PATCH_FAILED = re.compile(r"verification failed|Failed to (find|apply)|Invalid (patch|context)", re.IGNORECASE)
+_SAVED_TO = re.compile(r"(?:saved|written) to:? \S*[/\\]([\w-]+\.\w+)")
 _LINE_COUNT = re.compile(r"^ *(\d{1,9}) (\S+)$", re.MULTILINE)
 
 
@@ -55,6 +56,7 @@ class Effects:
         self.issued: dict[str | None, tuple[Item, list[Task]]] = {}
         self.running: dict[str, Process] = {}
         self.commits = Commits()
+        self.saved: dict[str, str] = {}  # the commands whose output went to a file, by its name
         self.uncommitted: dict[File, list[Line]] = {}
         self.outputs: dict[tuple[str, int], Item] = {}
 
@@ -77,8 +79,9 @@ class Effects:
             call.searches |= any(isinstance(step, Run) and step.purpose == "search" for step in steps)
         polled = [self.running[task.polls].item.title for task in tasks if task.polls in self.running]
         names = ", ".join(dict.fromkeys(relative(path, self.workspace.root) for path in paths))
-        if not names and any(isinstance(step, Read) for step in steps):
-            names = "read of a saved command output"
+        if not names and (saved := next((step.path for step in steps if isinstance(step, Read)), None)):
+            name = saved.rpartition("/")[2]
+            names = f"saved output of {self.saved.get(name, name)}"
         title = "; ".join(task.title for task in tasks if task.title) or "; ".join(polled) or names
         item.title = " ".join(
             (title or item.preview.partition("\n")[2])[:TITLE_LENGTH].strip().replace("\n", "; ").split()
@@ -91,6 +94,10 @@ class Effects:
         issuer, tasks = self.issued.pop(block.call_id, (item, []))
         item.title, item.action, item.issuer = issuer.title, issuer.action, issuer.issuer
         block.tool, block.server, block.call_id = issuer.block.tool, issuer.block.server, issuer.block.call_id
+        if saved := _SAVED_TO.search(block.text, 0, 600):
+            # Printing a saved output can save it again.
+            first = next((title for name, title in self.saved.items() if name in issuer.title), issuer.title)
+            self.saved[saved[1]] = first or issuer.block.tool or saved[1]
         processes = [self._process(task, issuer) for task in tasks] or [Process([], issuer)]
         outputs = list(block.outputs) or [Output()]
         if len(outputs) != len(processes) and len(processes) > 1:  # a script need not print one thing for each

@@ -17,6 +17,7 @@ from ctxlab.tables.prices import listing
 
 IDLE_SECONDS = 300
 STANDARD_WINDOW = 200_000
+REMOTE = re.compile(r"[/:]([\w.~-]+/[\w.-]+?)(\.git)?/?$")  # with no host, and so no credentials
 
 
 def main_model(trace: Trace) -> str | None:
@@ -87,8 +88,10 @@ def session_row(agent: str, log: Log, threads: list[ThreadRows], unlogged: list[
     return ROW["sessions"](
         agent=agent,
         version=log.version,
+        task=log.task,
         source=well_formed(str(log.file)),
         project=main.workspace.root or None,
+        repository=found[1] if (found := REMOTE.search(log.remote)) else None,
         model=main_model(main),
         first_prompt=next((prompt.preview for prompt in main.prompts if prompt), None),
         started=min(times, default=None),

@@ -1,17 +1,16 @@
 """A window explorer that needs no kernel: the items' intervals go into the page, and a script picks from them."""
 
-import json
-
 import polars as pl
 
 from ctxlab import wording as w
-from ctxlab.display.html import Html, say
-from ctxlab.locations import asset
+from ctxlab.analysis.windows import WHAT, pick_call
+from ctxlab.display.html import Html, say, view
+from ctxlab.display.references import arguments
 from ctxlab.tables.frames import Transcribed, one_session
-from ctxlab.tables.labels import COLOURS
+from ctxlab.tables.labels import COLOURS, NAMES
 from ctxlab.tables.masking import mask_all
 
-TEXT_BUDGET = 1_000_000  # characters for all items together
+TEXT_BUDGET = 1_800_000  # characters for all items together
 LONGEST_TEXT = 20_000
 MOST_RUNS = 20_000
 
@@ -25,40 +24,36 @@ def _fair_length(lengths: list[int], budget: int) -> int:
     return LONGEST_TEXT
 
 
-def explorer(s: Transcribed, call: int, text_budget: int = TEXT_BUDGET) -> Html:
-    """Opens at `call`. A very long session is shown only around it."""
+def explorer(s: Transcribed, call: int | None = None, text_budget: int = TEXT_BUDGET) -> Html:
+    """Opens at `call`, by default the fullest. A very long session is shown only around it."""
     one_session(s, "explorer")
+    call = pick_call(s, call)
     distance = pl.max_horizontal(pl.col("first_call") - call, call - pl.col("last_call"), 0)
     reach = s.labels.select(distance.sort().slice(MOST_RUNS, 1).first()).item()
     runs = s.labels if reach is None else s.labels.filter(distance < max(reach, 1))
     calls = s.calls if reach is None else s.calls.filter((pl.col("call") - call).abs() < max(reach, 1))
-    items = s.items.join(runs, on="item", how="semi", maintain_order="left")
+    items = s.items if reach is None else s.items.join(runs, on="item", how="semi", maintain_order="left")
     longest = min(LONGEST_TEXT, 40 * text_budget // max(items.height, 1))
     texts = dict(s.texts(items, characters=longest + 1).select("item", "text").iter_rows())
     cut = min(_fair_length(list(map(len, texts.values())), text_budget), longest)
     openings = dict(zip(texts, mask_all([text[: cut + 200] for text in texts.values()]), strict=True))
     described = {}
-    for item, *facts, title, preview in items.select(
-        "item", "position", "kind", "turn", "file", "line", "title", "preview"
-    ).rows():
+    for item, *facts, what in items.select("item", "position", "kind", "turn", "file", "line", WHAT).rows():
         described[item] = [
             *facts,
-            w.excerpt(title or preview, 100),
+            w.excerpt(what, 100),
             w.printable(openings[item])[:cut],
             len(texts[item]) > cut,
         ]
     data = {
         "start": call,
-        "colours": COLOURS,
+        "labels": {label: (NAMES[label], colour) for label, colour in COLOURS.items()},
+        "session": None if s.redacted else next(map(arguments, s.sources.values())),
         "calls": calls.select("call", "thread", "turn", "input_tokens", pl.col("usage") == "estimated").rows(),
         "runs": runs.select("item", "label", "first_call", "last_call", "tokens").rows(),
         "items": described,
     }
-    packed = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
-    for character in "&<>'":  # these could end the attribute, or be read as markup
-        packed = packed.replace(character, f"\\u{ord(character):04x}")
-    page = Html(f"<ctxlab-explorer data-window='{packed}'></ctxlab-explorer><script>{asset('explorer.js')}</script>")
     note = say(
         f"This session is too long for one page, so only calls {calls['call'][0]:,} to {calls['call'][-1]:,} are here."
     )
-    return page + (None if reach is None else note)
+    return view("explorer", data) + (None if reach is None else note)

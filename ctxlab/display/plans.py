@@ -3,13 +3,14 @@
 import re
 from typing import Any
 
-import polars as pl
-
 from ctxlab import wording as w
+from ctxlab.analysis.plans.planner import plan
 from ctxlab.display.html import Html, escape, say
 from ctxlab.readers.registry import AGENTS
+from ctxlab.tables.frames import Frames
 
 NO_STEP = "Nothing is worth changing: no step would be sure to save enough to pay for what it costs."
+NO_USAGE = "No plan can be made without a log of the tokens that were used."
 BASIS = (
     "The figures are estimates at API list prices, from replaying the main conversations. Each step is priced after"
     " those above it, so they add up. A replay cannot predict quality."
@@ -25,11 +26,8 @@ def saving(step: dict[str, Any]) -> str:
 
 
 def _reach(step: dict[str, Any], many: bool) -> str:
-    return (
-        f"It changes {w.counted(step['sessions'], 'session')}, most of all {', '.join(step['examples'])}."
-        if many
-        else ""
-    )
+    examples = ", ".join(key[:13] for key in step["examples"])
+    return f"It changes {w.counted(step['sessions'], 'session')}, most of all {examples}." if many else ""
 
 
 def plan_text(steps: list[dict[str, Any]], many: bool = True) -> str:
@@ -47,12 +45,12 @@ def _entry(step: dict[str, Any], many: bool) -> str:
     return f"<li><b>{escape(step['title'])}</b>: {escape(saving(step))}.<br>{how}<br><small>{small}</small></li>"
 
 
-def show_plan(plan: pl.DataFrame) -> Html:
-    """The rows of `ctxlab.plan`, each with what to paste and what it risks."""
-    if plan.is_empty():
-        return say(NO_STEP)
-    parts, many = [], plan["examples"].explode().n_unique() > 1
-    for (agent,), steps in plan.group_by("agent", maintain_order=True):
+def show_plan(s: Frames) -> Html:
+    """The steps of `ctxlab.plan`, each with what to paste and what it risks."""
+    if (rows := plan(s)).is_empty():
+        return say(NO_USAGE if s.sessions["lower_bound"].all() else NO_STEP)
+    parts, many = [], s.sessions.height > 1
+    for (agent,), steps in rows.group_by("agent", maintain_order=True):
         parts += [f"<p><b>{escape(AGENTS[str(agent)].title)}</b></p>"] if many else []
         parts.append(f"<ol>{''.join(_entry(step, many) for step in steps.iter_rows(named=True))}</ol>")
     return Html("".join(parts)) + say(BASIS)

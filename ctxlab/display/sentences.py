@@ -5,13 +5,13 @@ from typing import Any
 import polars as pl
 
 from ctxlab import wording as w
-from ctxlab.display.html import Html, bullets, caution, escape, say
+from ctxlab.display.html import Html, bullets, caution, escape, link, say
 from ctxlab.readers.registry import AGENTS
 from ctxlab.tables.frames import Frames, known_sum
 from ctxlab.tables.schema import TABLES
 
 LIST_PRICES = "Dollars are API list prices, not a subscription's bill."
-NO_SIGNAL = "Signal is unknown: no episode has both edits to judge it by and the text of its reads."
+NO_SIGNAL = "Signal is unknown: the log has no edits to judge it by, or lacks the text of what was read."
 
 
 def omissions(row: dict[str, Any]) -> str | None:
@@ -77,8 +77,12 @@ def headline_sentences(row: dict[str, Any]) -> list[str]:
         signal = (
             f"An estimated {w.percent(row['density'])} of the input was lines of the files that the work needed"
             f" ({w.percent(row['density_low'])} counting only changed files, {w.percent(row['density_high'])} counting"
-            f" every file read). Counted the article's way, it is {w.percent(row['strict_ratio'])}."
+            " every file read)."
         )
+        if row["strict_ratio"]:
+            signal += (
+                f" Counting each line only once, against one window a turn, it is {w.percent(row['strict_ratio'])}."
+            )
         if row["signal_coverage"] < 1:
             signal += (
                 f" These cover {w.percent(row['signal_coverage'])} of the input; the signal of the rest is unknown."
@@ -119,8 +123,7 @@ def card(s: Frames) -> Html:
     )
 
 
-def caveats(s: Frames) -> Html | None:
-    """What the log lacks, for the top of a notebook whose figures it affects."""
+def lacks(s: Frames) -> list[str]:
     row = s.sessions.select(pl.col(pl.Int64).sum(), known_sum("unlogged_summary_usd")).row(0, named=True)
     calls, said = w.counted(row["calls"], "call"), []
     if row["estimated_calls"]:
@@ -140,7 +143,12 @@ def caveats(s: Frames) -> Html | None:
         )
     if omissions(row):
         said.append(omission_sentence(row))
-    return caution(*said) if said else None
+    return said
+
+
+def caveats(s: Frames) -> Html | None:
+    """What the log lacks, for the top of a notebook whose figures it affects. A page says it once."""
+    return caution(*said) if (said := lacks(s)) else None
 
 
 def worth(finding: dict[str, Any]) -> str:
@@ -155,7 +163,7 @@ def show_findings(findings: pl.DataFrame) -> Html:
         return say("Nothing in this session's log stands out as waste.")
     entries = "".join(
         f'<li style="margin-bottom:.7em"><b>{escape(row["title"])}</b>: {escape(worth(row))}.<br>'
-        f"{escape(row['evidence'])}<br><i>{escape(row['action'])}</i></li>"
+        f"{link(row['evidence'], item=row['item'], call=row['call'])}<br><i>{escape(row['action'])}</i></li>"
         for row in findings.iter_rows(named=True)
     )
     overlap = "They overlap, so do not add them up." if findings.height > 1 else None

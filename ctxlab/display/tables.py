@@ -1,15 +1,24 @@
 """A frame as a table to read."""
 
+import html
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import polars as pl
 
 from ctxlab import wording as w
-from ctxlab.display.html import Html, escape, say
+from ctxlab.display.html import Html, escape, link, say, script
+from ctxlab.tables.labels import NAMES
 from ctxlab.tables.schema import RATIOS
 
-Formatter = Callable[[Any], str]
+Formatter = Callable[[Any], str | Html]
+MOST_ROWS, LONGEST_CELL, UNBROKEN = 500, 400, 24
+PATHS = {"path", "project"}
+LEADS_TO = dict.fromkeys(("item", "what", "title", "path", "prompt"), ("item", "call")) | {
+    "call": ("call",),
+    "episode": ("episode",),
+    "hashes": ("episode",),
+}
 SHARES = {column.name for column in RATIOS} | {"strict_ceiling", "signal_coverage", "rough_signal", "target"}
 NUMBERED = {"item", "line", "call", "turn", "episode", "compaction", "step"}
 # Our columns' names end in their unit.
@@ -21,29 +30,50 @@ UNITS: dict[str, Formatter] = {
 }
 
 
-def _plain(value: Any, length: int) -> str:
+def _plain(value: Any) -> str:
     if value is None or value != value:
         return "–"
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, int | float):
         return f"{value:,.2f}" if isinstance(value, float) else f"{value:,}"
-    return w.excerpt(str(value), length)
+    return w.excerpt(str(value), LONGEST_CELL)
 
 
-def _formatter(column: str, kind: pl.DataType, length: int) -> Formatter:
-    unit = "share" if column in SHARES else column.rpartition("_")[2]
+def _formatter(column: str, kind: pl.DataType) -> Formatter:
+    unit = "share" if column in SHARES else column.removesuffix("_low").removesuffix("_high").rpartition("_")[2]
     if unit in UNITS and (kind.is_float() if unit == "share" else kind.is_numeric()):
         return UNITS[unit]
     if column in NUMBERED:
         return lambda value: "–" if value is None else str(value)
-    if column == "path":
-        return lambda path: w.ending(path or "–", min(length, 60))
-    return lambda value: _plain(value, length)
+    return (lambda label: _plain(NAMES.get(label, label))) if column == "label" else _plain
+
+
+def _place(column: str, row: dict[str, Any]) -> dict[str, int]:
+    """Where a cell leads."""
+    names = LEADS_TO.get(column, ())
+    return {name: row[name] for name in names if isinstance(row.get(name), int)}
+
+
+def _cell(column: str, row: dict[str, Any], shown: str | Html, length: int, linked: bool) -> str:
+    if isinstance(shown, Html):
+        return f"<td>{shown.html}</td>"
+    value, place = row[column], _place(column, row) if linked else {}
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return f'<td data-number="{value:.9g}">{link(shown, **place)}</td>'
+    short = w.ending(shown, length) if column in PATHS else w.excerpt(shown, length)
+    whole = "" if short == shown else f' title="{html.escape(w.printable(shown))}"'
+    return f"<td{whole or (' nowrap' if len(short) <= UNBROKEN else '')}>{link(short, **place)}</td>"
 
 
 def _heading(column: str) -> str:
-    return column.removesuffix("_seconds").replace("cost_usd", "cost").replace("usd", "cost").replace("_", " ")
+    return (
+        column.removesuffix("_seconds")
+        .removesuffix("_id")
+        .replace("cost_usd", "cost")
+        .replace("usd", "cost")
+        .replace("_", " ")
+    )
 
 
 def table(
@@ -57,22 +87,26 @@ def table(
     """The named columns of a Polars or pandas frame, or all of them.
 
     A name's last word may state its unit: `usd`, `tokens`, `seconds` or `share`. `formats` gives any column a function
-    of your own. `most` rows are shown, text is cut to `length`, and `empty` is said if there is no row.
+    of your own. At first, `most` rows are shown and text is cut to `length`; the reader can expand, sort and filter.
+    `empty` is said if there is no row. If the frame has `item`, `call` or `episode`, its cells lead there.
     """
     if not isinstance(frame, pl.DataFrame):
         frame = pl.from_pandas(frame.reset_index() if any(frame.index.names) else frame)
     if frame.is_empty():
         return say(empty) if empty else Html("")
-    frame = frame.select(columns) if columns else frame
-    shows = [(formats or {}).get(name) or _formatter(name, kind, length) for name, kind in frame.schema.items()]
-    sides = [f'style="text-align:{"right" if kind.is_numeric() else "left"}"' for kind in frame.dtypes]
-    head = "".join(f"<th {side}>{escape(_heading(name))}</th>" for name, side in zip(frame.columns, sides, strict=True))
-    rows = (
-        "".join(f"<td {side}>{escape(show(value))}</td>" for value, show, side in zip(row, shows, sides, strict=True))
-        for row in frame.head(most).iter_rows()
+    names = columns or frame.columns
+    shows = {name: (formats or {}).get(name) or _formatter(name, frame.schema[name]) for name in names}
+    linked = "session_id" not in frame.columns or frame["session_id"].n_unique() == 1
+    head = "".join(
+        f"<th{' data-number' if frame.schema[n].is_numeric() else ''}>{escape(_heading(n))}</th>" for n in names
     )
-    body = "".join(f"<tr>{row}</tr>" for row in rows)
-    shown = Html(
-        f'<table style="margin-left:0;table-layout:auto"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'
+    body = "".join(
+        f"<tr{' hidden' if n >= most else ''}>"
+        + "".join(_cell(name, row, shows[name](row[name]), length, linked) for name in names)
+        + "</tr>"
+        for n, row in enumerate(frame.head(max(most, MOST_ROWS)).iter_rows(named=True))
     )
-    return shown + (say(f"The first {most} of {frame.height:,} rows.") if frame.height > most else None)
+    shown = Html(f"<ctxlab-table><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></ctxlab-table>")
+    left_out = frame.height > max(most, MOST_ROWS)
+    note = say(f"Only the first {max(most, MOST_ROWS):,} of {frame.height:,} rows are here.") if left_out else None
+    return shown + note + Html(script("tables.js"))

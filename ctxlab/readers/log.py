@@ -107,6 +107,8 @@ class Log:
     shallow: bool = False  # only the opening is wanted: skip subagents and whole-file checks
     id: str | None = None
     version: str | None = None
+    task: str | None = None  # of a benchmark
+    remote: str = ""  # the URL of the working directory's git remote
     line: int | None = None
     time: float | None = None
     threads: dict[str, Thread] = field(default_factory=dict)

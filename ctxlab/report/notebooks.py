@@ -32,7 +32,7 @@ PARAMETERS: dict[str, dict[str, Any]] = {
     "05_window_explorer": SESSION | {"call": None, "turn": None},
     "06_compaction": SESSION,
     "07_what_if": SESSION | {"limit": None},
-    "08_history": HISTORY | {"target": 0.5, "changed_on": None},
+    "08_history": HISTORY | {"target": 0.5, "changed_on": None, "redact": False, "pages": None},
     "09_article": SESSION,
     "12_new_question": SESSION | {"pattern": None},
 }

@@ -6,12 +6,13 @@ import hashlib
 import html
 import subprocess
 import sys
+from collections.abc import Callable, Iterable
 from functools import cache
 from importlib.metadata import version
 from typing import Any
 from urllib.parse import quote
 
-from ctxlab import wording as w
+from ctxlab.display.html import CAVEATS, SCRIPTS, script
 from ctxlab.locations import asset
 from ctxlab.store.cache import private_folder, write_private
 
@@ -49,13 +50,42 @@ def _template() -> Any:
     return environment.from_string(asset("page.html.j2"))
 
 
+def _shows(cell: Any) -> bool:
+    return any(output.get("data", {}).get("text/html") != "" for output in cell.get("outputs", ()))
+
+
+def _cells(notebook: Any) -> list[Any]:
+    """Those that belong on a page. One tagged `caption` goes if the cell after it shows nothing."""
+    tagged = [(cell, cell.metadata.get("tags", ())) for cell in notebook.cells]
+    cells = [(cell, tags) for cell, tags in tagged if "lab-only" not in tags]
+    following: list[Any] = [*(cell for cell, _ in cells[1:]), {}]
+    return [
+        cell for (cell, tags), after in zip(cells, following, strict=False) if "caption" not in tags or _shows(after)
+    ]
+
+
+def _once() -> Callable[[str], str]:
+    """A filter for outputs, which leaves out the scripts, and a caveat that the page has already made."""
+    warned = False
+
+    def keep(output: str) -> str:
+        nonlocal warned
+        repeated = warned and output.startswith(f"<p {CAVEATS}")
+        warned = warned or f' {CAVEATS} style="' in output
+        for name in SCRIPTS:
+            output = output.replace(script(name), "")
+        return "" if repeated else output
+
+    return keep
+
+
 def render(notebooks: dict[str, Any], title: str) -> str:
     """The page's policy lets only our own scripts run, by their hashes, and allows no request."""
-    scripts = [vega_bundle(), asset("charts.js")]
-    hashes = (base64.b64encode(_sha256(script)).decode() for script in [*scripts, asset("explorer.js")])
-    allowed = " ".join(f"'sha256-{digest}'" for digest in hashes)
+    scripts = [*map(asset, SCRIPTS), vega_bundle(), asset("charts.js")]
+    allowed = " ".join(f"'sha256-{base64.b64encode(_sha256(text)).decode()}'" for text in scripts)
+    sections = {name: _cells(notebook) for name, notebook in notebooks.items()}
     page: str = _template().render(
-        notebooks=notebooks, title=title, style=asset("page.css"), scripts=scripts, allowed=allowed
+        sections=sections, once=_once(), title=title, style=asset("page.css"), scripts=scripts, allowed=allowed
     )
     return page
 
@@ -66,31 +96,12 @@ def prepare() -> None:
     _template()
 
 
-def index(pages: list[tuple[str, dict[str, Any]]], skipped: list[str]) -> str:
-    """A list of reports, each given as its file name and its session's row."""
-    rows = []
-    for name, row in sorted(pages, key=lambda page: -page[1]["input_tokens"]):
-        cost = "unpriced" if row["cost_usd"] is None else w.dollars(row["cost_usd"])
-        about = "about " * bool(row["estimated_calls"])
-        cells = row["agent"], str(row["started"] or "")[:10], w.excerpt(row["first_prompt"], 60), row["commits"]
-        figures = about + w.tokens(row["input_tokens"]), cost, w.percent(row["density"])
-        link = f'<td><a href="./{quote(name)}">{html.escape(name.removesuffix(".html")[:20])}</a></td>'
-        rows.append(f"<tr>{link}{''.join(f'<td>{html.escape(str(cell))}</td>' for cell in (*cells, *figures))}</tr>")
-    headings = (
-        "session",
-        "agent",
-        "began",
-        "first prompt",
-        "commits",
-        "input tokens",
-        "list price",
-        "density (estimated)",
+def plain_index(pages: Iterable[str]) -> str:
+    """Links to the pages of a batch that did not finish. It needs no kernel."""
+    links = "".join(f'<li><a href="./{quote(name)}">{html.escape(name)}</a></li>' for name in sorted(pages))
+    body = f"<h1>An unfinished batch</h1><p>These reports were written.</p><ul>{links}</ul>"
+    cell = {"cell_type": "code", "outputs": [{"data": {"text/html": body}}]}
+    page: str = _template().render(
+        sections={"index": [cell]}, once=str, title="ctxlab: reports", style=asset("page.css"), allowed="'none'"
     )
-    failures = "".join(f"<li>Skipped {html.escape(message)}</li>" for message in skipped)
-    return (
-        '<!DOCTYPE html><html lang="en"><meta charset="utf-8"><title>ctxlab reports</title>'
-        """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
-        f"<style>{asset('page.css')}th {{ text-align: left; }}</style><main><h1>{w.counted(len(pages), 'report')}</h1>"
-        f"<table><tr>{''.join(f'<th>{name}</th>' for name in headings)}</tr>{''.join(rows)}</table>"
-        f"<ul>{failures}</ul></main></html>"
-    )
+    return page

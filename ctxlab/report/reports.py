@@ -1,6 +1,5 @@
 """Write the report of one session, of many, or of a history."""
 
-import hashlib
 import json
 import os
 import re
@@ -11,6 +10,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
+from ctxlab.display.references import digest
 from ctxlab.errors import TranscriptError
 from ctxlab.locations import SAMPLE, names_many
 from ctxlab.readers.agents import Source
@@ -33,10 +33,9 @@ class Request(NamedTuple):
 
 
 def file_name(source: Source, session_id: str, redact: bool = False) -> str:
-    digest = hashlib.sha256(repr(source).encode(errors="replace")).hexdigest()
     if redact:
-        return f"redacted-{digest[:8]}"
-    return f"{agent_of(source).name}-{re.sub(r'[^A-Za-z0-9_-]', '_', session_id)[:18]}-{digest[:4]}"
+        return f"redacted-{digest(source)[:8]}"
+    return f"{agent_of(source).name}-{re.sub(r'[^A-Za-z0-9_-]', '_', session_id)[:18]}-{digest(source)[:4]}"
 
 
 def _destination(output: Path | None, name: str) -> Path:
@@ -58,7 +57,7 @@ def _write(request: Request, kernel: Any, title: str, target: Path) -> None:
         write_private(target.with_suffix(".notebooks") / f"{name}.ipynb", json.dumps(notebook, indent=1).encode())
 
 
-def _report(request: Request, kernel: Any, output: Path | None, tell: Tell) -> tuple[Path, dict[str, Any]]:
+def _report(request: Request, kernel: Any, output: Path | None, tell: Tell) -> Path:
     from ctxlab.context.options import options_from
     from ctxlab.readers.discovery import resolve
     from ctxlab.session import load_source
@@ -77,36 +76,35 @@ def _report(request: Request, kernel: Any, output: Path | None, tell: Tell) -> t
         title,
         target,
     )
-    return target, row | ({"first_prompt": None} if asked["redact"] else {})
+    return target
 
 
 def _batch(names: Sequence[str], request: Request, folder: Path, tell: Tell) -> Path:
     from ctxlab.readers.discovery import find_named
-    from ctxlab.report.page import index
-    from ctxlab.store.cache import write_private
 
     failures: list[TranscriptError] = []
-    sources, pages = find_named(names, failures.append), []
+    sources, pages = find_named(names, failures.append), dict[str, str]()
     if not sources:
         raise failures[0] if failures else TranscriptError(f"{names[0]}: holds no transcript")
-    waiting: SimpleQueue[dict[str, Any]] = SimpleQueue()
+    waiting: SimpleQueue[Source] = SimpleQueue()
     for source in sources:
-        waiting.put(request.parameters | {"session": str(source.path), "session_id": source.session})
+        waiting.put(source)
 
     def work() -> None:
         while not waiting.empty():
             with running_kernel() as kernel, suppress(Empty):
                 while True:
-                    job = waiting.get_nowait()
+                    source = waiting.get_nowait()
+                    job = request.parameters | {"session": str(source.path), "session_id": source.session}
                     try:
-                        target, row = _report(request._replace(parameters=job), kernel, folder, lambda _: None)
+                        target = _report(request._replace(parameters=job), kernel, folder, lambda _: None)
                     except TranscriptError as error:
                         failures.append(error)
                     except Exception as error:  # one session must not cost the others, even if it killed the kernel
                         failures.append(TranscriptError(f"{job['session']}: no report ({type(error).__name__})"))
                         break
                     else:
-                        pages.append((target.name, row))
+                        pages[digest(source)] = target.name
                         tell(f"{len(pages)} of {len(sources)}: {target}")
 
     folder.mkdir(parents=True, exist_ok=True)
@@ -117,9 +115,9 @@ def _batch(names: Sequence[str], request: Request, folder: Path, tell: Tell) -> 
         raise failures[0]
     for failure in failures:
         tell(f"skipped {failure}")
-    skipped = ["a session"] * len(failures) if request.parameters.get("redact") else sorted(map(str, failures))
-    write_private(folder / "index.html", index(pages, skipped).encode())
-    return folder / "index.html"
+    paths = [name for name in names if names_many(name)] + [str(source.path) for source in sources]
+    shared = {name: request.parameters[name] for name in ("prices", "redact") if name in request.parameters}
+    return write_history(folder / "index.html", shared | {"paths": list(dict.fromkeys(paths)), "pages": pages})
 
 
 def write_report(
@@ -137,7 +135,7 @@ def write_report(
         return _batch(names, request, output or REPORTS, tell)
     with running_kernel() as kernel:
         named = parameters | {"session": names[0]} if names else parameters
-        return _report(request._replace(parameters=named), kernel, output, tell)[0]
+        return _report(request._replace(parameters=named), kernel, output, tell)
 
 
 def write_history(output: Path | None, parameters: dict[str, Any], keep: bool = False) -> Path:

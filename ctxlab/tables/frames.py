@@ -44,6 +44,10 @@ class Frames:
     def __init__(self, tables: Tables | None = None) -> None:
         vars(self).update(tables or {})
 
+    def _remembered(self, name: str, analyse: Callable[[], pl.DataFrame]) -> pl.DataFrame:
+        known: dict[str, pl.DataFrame] = vars(self).setdefault("_known", {})
+        return known[name] if name in known else known.setdefault(name, analyse())
+
     def _split(self) -> Iterator["Frames"]:
         if self.sessions.height == 1:
             yield self
@@ -62,6 +66,10 @@ class Frames:
 class Transcribed(Frames):
     """Tables whose transcript can be read again."""
 
+    # Internal, for what displays them.
+    sources: dict[str, Any]  # each session's readers.agents.Source, by its id
+    redacted = False
+
     def texts(self, items: Items = None, *, characters: int | None = None) -> pl.DataFrame:
         raise NotImplementedError
 
@@ -69,6 +77,11 @@ class Transcribed(Frames):
 def sessions_in(frames: Frames) -> Iterator[Frames]:
     """One session at a time. Items, calls and episodes are numbered within a session, so joins need this."""
     return frames._split()
+
+
+def remembered(frames: Frames, name: str, analyse: Callable[[], pl.DataFrame]) -> pl.DataFrame:
+    """The result of a slow analysis that depends on the tables alone."""
+    return frames._remembered(name, analyse)
 
 
 def one_session(frames: Frames, what: str) -> None:

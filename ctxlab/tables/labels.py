@@ -2,8 +2,8 @@
 
 MEANINGS = {
     "overhead": "system prompt, tool definitions, instruction files, skills, hooks",
-    "task": "this episode's prompts",
-    "direct": "one copy of each line of the files that the episode changed",
+    "task": "the prompts behind this commit",
+    "direct": "one copy of each line of the files that the commit changed",
     "supporting": "one copy of each line of the files needed to make that change",
     "search": "searches, listings and web lookups",
     "diagnostic": "tests, builds, stack traces, git status and other command output",
@@ -25,20 +25,37 @@ SIGNAL_LABELS = {"": SIGNAL, "_low": ("direct",), "_high": (*SIGNAL, "unrelated"
 # The same by role. Reads of an abandoned file have the label `unrelated`.
 SIGNAL_ROLES = SIGNAL_LABELS | {"_high": (*SIGNAL, "unrelated", "abandoned")}
 
-# Signal is green, needed is blue, noise is warm, and the rest is grey or purple.
+# What pages call them.
+NAMES = {
+    "overhead": "system and tools",
+    "task": "your prompts",
+    "direct": "changed files",
+    "supporting": "supporting files",
+    "search": "searches",
+    "diagnostic": "command output",
+    "duplicate": "duplicate lines",
+    "unrelated": "unrelated files",
+    UNJUDGED: UNJUDGED,
+    "abandoned": "replaced lines",
+    "previous_episode": "earlier commits",
+    "narration": "model's words",
+    "summary": "summaries",
+    "unattributed": "unexplained",
+}
+# Signal is blue, noise is warm, and the rest is grey or purple. A test holds them apart under red-green blindness.
 COLOURS = {
-    "overhead": "#3f74b5",
-    "task": "#8fc1ee",
-    "direct": "#1b7f4b",
-    "supporting": "#7fcb8f",
-    "search": "#f3c84b",
-    "diagnostic": "#e8892b",
-    "duplicate": "#c23b33",
-    "unrelated": "#ee9db5",
-    UNJUDGED: "#59b7b7",
-    "abandoned": "#7a3f2a",
-    "previous_episode": "#d9c3a3",
-    "narration": "#9a9a9a",
-    "summary": "#8b6bb8",
-    "unattributed": "#444444",
+    "overhead": "#8894ad",
+    "task": "#5c3a9d",
+    "direct": "#0064db",
+    "supporting": "#83beff",
+    "search": "#f4de48",
+    "diagnostic": "#e58e29",
+    "duplicate": "#b5401f",
+    "unrelated": "#ffbfb6",
+    UNJUDGED: "#bae2ef",
+    "abandoned": "#6d3f34",
+    "previous_episode": "#f1db99",
+    "narration": "#96938a",
+    "summary": "#986cc8",
+    "unattributed": "#555a66",
 }

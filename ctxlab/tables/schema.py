@@ -62,6 +62,8 @@ TABLES = {
         C("unlogged_summaries", INT, "Summarising calls with no usage logged. These too make them lower bounds."),
         C("unlogged_summary_tokens", INT, "Estimate: those calls' input and output. It is in no other total."),
         C("unlogged_summary_usd", REAL, "Estimate: their cost, which is in no other total. Null if unpriced."),
+        C("repository", TEXT, "The project's git remote, as owner/name, where logged.", "project"),
+        C("task", TEXT, "The id of a benchmark's task. Null for any other session.", "task"),
     ),
     "threads": table(
         "a window of its own: the main conversation or a subagent",

@@ -14,7 +14,7 @@ from ctxlab.analysis.replay.policies import Policy
 from ctxlab.analysis.replay.runner import FEWER_TURNS, MORE_TURNS, Replayer, Spent, amounts, spent
 from ctxlab.analysis.replay.window import Window
 from ctxlab.readers.registry import AGENTS
-from ctxlab.tables.frames import Frames, sessions_in
+from ctxlab.tables.frames import Frames, remembered, sessions_in
 
 MOST_STEPS = 3
 MIN_SHARE, MIN_USD, MIN_TOKENS = 0.02, 0.25, 200_000  # a step that saves less is not worth taking
@@ -152,4 +152,4 @@ def plan(s: Frames) -> pl.DataFrame:
 
     Every figure is an estimate. No rows means that nothing is worth changing.
     """
-    return pl.DataFrame([row for _, row in plan_steps(sessions_in(s))], schema=SCHEMA)
+    return remembered(s, "plan", lambda: pl.DataFrame([row for _, row in plan_steps(sessions_in(s))], schema=SCHEMA))

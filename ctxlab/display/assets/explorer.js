@@ -3,27 +3,35 @@
   if (customElements.get("ctxlab-explorer")) return;
 
   const STYLE = `
-    :host { display: block; font: 13px system-ui, sans-serif; color: #222; background: #fff;
-            border: 1px solid #ddd; border-radius: 6px; padding: 12px; }
-    .controls { display: flex; flex-wrap: wrap; gap: 12px; align-items: center; }
-    .controls input[type=range] { flex: 1; min-width: 160px; }
+    :host { display: block; container-type: inline-size; font: 13px system-ui, sans-serif; scroll-margin: 8px;
+            border: 1px solid #8886; border-radius: 6px; padding: 12px; }
+    .controls { display: flex; flex-wrap: wrap; gap: 8px 12px; align-items: center; }
+    .controls input[type=range], .controls input[type=search] { flex: 1; min-width: 160px; }
     .controls input[type=number] { width: 5em; }
     .strip { display: flex; height: 38px; margin: 6px 0; cursor: pointer; overflow: hidden; }
-    .strip span:hover, .strip .picked { box-shadow: inset 0 -5px #000; }
-    .legend button { border: 0; background: none; font: inherit; cursor: pointer; padding: 2px 10px 2px 0; }
+    .strip span:hover, .strip .picked { box-shadow: inset 0 -5px currentColor; }
+    .legend button { border: 0; background: none; color: inherit; font: inherit; cursor: pointer; padding: 2px 10px 2px 0; }
     .legend .picked { font-weight: bold; text-decoration: underline; }
     i { display: inline-block; width: 10px; height: 10px; margin-right: 4px; }
-    .rows { height: 300px; overflow: auto; margin-top: 8px; border-top: 1px solid #ddd; position: relative; }
+    .rows { height: 260px; overflow: auto; margin-top: 8px; border-top: 1px solid #8886; position: relative; }
     table { width: 100%; border-collapse: collapse; table-layout: fixed; }
-    th { position: sticky; top: 0; background: #fff; }
+    th { position: sticky; top: 0; background: var(--jp-layout-color0, Canvas); }
     th, td { padding: 3px 6px; text-align: left; white-space: nowrap; overflow: hidden; text-overflow: ellipsis; }
     tr > :nth-child(-n + 3) { width: 4.5em; text-align: right; }
     tr > :nth-child(4), tr > :nth-child(5) { width: 10em; }
-    tbody tr { cursor: pointer; }
-    tbody tr:hover, tbody .picked { background: #e9f1fa; }
-    pre { max-height: 280px; overflow: auto; white-space: pre-wrap; overflow-wrap: anywhere;
-          background: #f6f6f6; padding: 8px; margin: 0; }
-    pre:empty { display: none; }`;
+    tbody tr, .found div { cursor: pointer; }
+    tbody tr:hover, tbody .picked, .found div:hover { background: #4a90d933; }
+    .found { max-height: 160px; overflow: auto; }
+    .found div { padding: 2px 6px; white-space: nowrap; overflow: hidden; text-overflow: ellipsis; }
+    .source { overflow-wrap: anywhere; }
+    pre { max-height: 280px; overflow: auto; white-space: pre-wrap; overflow-wrap: anywhere; position: relative;
+          background: #8882; padding: 8px; margin: 0; }
+    pre:empty { display: none; }
+    @container (max-width: 600px) {
+      tr > :is(:nth-child(1), :nth-child(3), :nth-child(5)) { display: none; }
+      tr > :nth-child(4) { width: 10px; text-overflow: clip; padding-right: 0; }
+    }`;
+  const MOST_MATCHES = 200;
 
   const make = (tag, properties = {}, ...children) => {
     const element = Object.assign(document.createElement(tag), properties);
@@ -32,10 +40,12 @@
   };
   const number = (value) => Math.round(value).toLocaleString("en-US");
 
+  const address = ({ item, call }) => (item ? `#item-${item}` : `#call-${call}`);
+
   class Explorer extends HTMLElement {
     connectedCallback() {
       if (this.shadowRoot) return;
-      this.data = JSON.parse(this.dataset.window);
+      this.data = JSON.parse(this.dataset.view);
       this.calls = this.data.calls.map(([call, thread, turn, input, estimated]) => ({ call, thread, turn, input, estimated }));
       const range = { min: this.calls[0].call, max: this.calls.at(-1).call, oninput: (event) => this.show(+event.target.value) };
       this.slider = make("input", { type: "range", ariaLabel: "call", ...range });
@@ -51,12 +61,42 @@
       this.text = make("pre");
       const head = make("tr", {}, ...["from", "tokens", "turn", "label", "kind", "what"].map((name) => make("th", {}, name)));
       this.rows = make("div", { className: "rows" }, make("table", {}, make("thead", {}, head), this.body));
-      const controls = [make("label", {}, "Turn ", this.turns), make("label", {}, "Call ", this.box), this.slider];
+      this.query = make("input", { type: "search", placeholder: "Search the session's text", oninput: () => this.search() });
+      this.found = make("div", { className: "found" });
+      const controls = [make("label", {}, "Turn ", this.turns), make("label", {}, "Call ", this.box), this.slider, this.query];
       this.attachShadow({ mode: "open" }).append(
         make("style", {}, STYLE), make("div", { className: "controls" }, ...controls),
-        this.heading, this.strip, this.legend, this.rows, this.source, this.text,
+        this.found, this.heading, this.strip, this.legend, this.rows, this.source, this.text,
       );
       this.show(this.data.start);
+      for (const link of document.querySelectorAll("main a:is([data-item], [data-call])")) link.href = address(link.dataset);
+      const [, kind, wanted] = location.hash.match(/^#(item|call)-(\d+)$/) ?? [];
+      if (kind) this.open({ [kind]: wanted });
+    }
+
+    // Shows an item in the call that is asked for if that held it, and otherwise in the first that did.
+    open({ item, call }, scroll = true) {
+      const runs = this.data.runs.filter((run) => run[0] === +item);
+      const held = !runs.length || runs.some(([, , first, last]) => first <= call && call <= last);
+      this.show(held ? +call : Math.max(Math.min(...runs.map((run) => run[2])), this.calls[0].call));
+      if (item) this.pick(this.shown.find((piece) => piece.item === +item) ?? { item: +item });
+      if (scroll) this.scrollIntoView();
+    }
+
+    search() {
+      const wanted = this.query.value.toLowerCase();
+      const matches = [];
+      let cut = 0;
+      for (const [item, [, kind, , , , what, text, isCut]] of wanted.length > 1 ? Object.entries(this.data.items) : []) {
+        const whole = `${what} ${text}`;
+        const at = whole.toLowerCase().indexOf(wanted);
+        cut += isCut;
+        if (at >= 0) matches.push([item, `Item ${item}, ${kind}: …${whole.slice(Math.max(at - 20, 0), at + 160)}`]);
+      }
+      const first = matches.length > MOST_MATCHES ? ` The first ${MOST_MATCHES} are listed.` : "";
+      const rest = cut ? ` Of ${number(cut)} long items, only the opening was searched; s.find() searches all.` : "";
+      const rows = matches.slice(0, MOST_MATCHES).map(([item, text]) => make("div", { onclick: () => this.open({ item }, false) }, text));
+      this.found.replaceChildren(...(wanted.length > 1 ? [make("p", {}, `Items that match: ${number(matches.length)}.${first}${rest}`), ...rows] : []));
     }
 
     turnName({ thread, turn }) {
@@ -81,7 +121,7 @@
 
     swatch(label) {
       const swatch = make("i");
-      swatch.style.background = this.data.colours[label];
+      swatch.style.background = this.data.labels[label][1];
       return swatch;
     }
 
@@ -104,19 +144,20 @@
       }
       this.strip.replaceChildren(...this.shown.map((piece) => piece.stripe));
       this.body.replaceChildren(...this.shown.map((piece) => piece.row));
-      const labels = Object.keys(this.data.colours).filter((label) => totals.has(label));
+      const labels = Object.keys(this.data.labels).filter((label) => totals.has(label));
       this.legend.replaceChildren(...labels.map((label) =>
         make("button", { value: label, onclick: () => this.only(label === this.label ? null : label) },
-          this.swatch(label), `${label} ${number(totals.get(label))}`)));
+          this.swatch(label), `${this.data.labels[label][0]} ${number(totals.get(label))}`)));
       this.only(totals.has(this.label) ? this.label : null);
     }
 
     draw(piece, offset) {
       const [, kind = "", turn, , , what = ""] = this.data.items[piece.item] ?? [];
       const onclick = () => this.pick(piece);
-      piece.stripe = make("span", { title: `${piece.label}, ${number(piece.tokens)} tokens: ${what || kind}`, onclick });
-      Object.assign(piece.stripe.style, { flex: `${piece.tokens} 1 0`, background: this.data.colours[piece.label] });
-      const cells = [[number(offset)], [number(piece.tokens)], [`${turn ?? ""}`], [this.swatch(piece.label), piece.label], [kind], [what]];
+      const [name, background] = this.data.labels[piece.label];
+      piece.stripe = make("span", { title: `${name}, ${number(piece.tokens)} tokens: ${what || kind}`, onclick });
+      Object.assign(piece.stripe.style, { flex: `${piece.tokens} 1 0`, background });
+      const cells = [[number(offset)], [number(piece.tokens)], [`${turn ?? ""}`], [this.swatch(piece.label), name], [kind], [what]];
       const onkeydown = (event) => event.key === "Enter" && onclick();
       piece.row = make("tr", { onclick, onkeydown, tabIndex: 0 }, ...cells.map((content) => make("td", {}, ...content)));
     }
@@ -128,17 +169,35 @@
     }
 
     pick(piece) {
-      if (piece.row.hidden) this.only(null);
+      if (piece.row?.hidden) this.only(null);
       for (const other of this.shown) other.row.className = other.stripe.className = other === piece ? "picked" : "";
-      const top = piece.row.offsetTop - this.rows.scrollTop;
+      const top = piece.row?.offsetTop - this.rows.scrollTop;
       if (top < 20 || top > this.rows.clientHeight - 20) this.rows.scrollTop = piece.row.offsetTop - this.rows.clientHeight / 2;
-      const [, kind, , file, line, , text = "", length] = this.data.items[piece.item] ?? [];
-      const where = line ? `at line ${line} of ${file}` : "not in the log";
-      const rest = length ? ` The first ${number(text.length)} characters; ctxlab text SESSION ${piece.item} prints all.` : "";
-      this.source.textContent = piece.item === null ? "Input that no logged item explains." : `Item ${piece.item}, ${kind}, ${where}.${rest}`;
-      this.text.textContent = text;
+      const [, kind = "not on this page", , file, line, , text = "", isCut = true] = this.data.items[piece.item] ?? [];
+      const where = line ? `, at line ${line} of ${file}` : "";
+      const rest = isCut && this.data.session ? ` For all of it: ctxlab text ${this.data.session} ${piece.item}` : "";
+      this.source.textContent = piece.item === null ? "Input that no logged item explains." : `Item ${piece.item}, ${kind}${where}.${rest}`;
+      const wanted = this.query.value.toLowerCase();
+      const at = wanted ? text.toLowerCase().indexOf(wanted) : -1;
+      const mark = make("mark", {}, text.slice(at, at + wanted.length));
+      this.text.replaceChildren(...(at < 0 ? [text] : [text.slice(0, at), mark, text.slice(at + wanted.length)]));
+      this.text.scrollTop = at < 0 ? 0 : mark.offsetTop - 40;
     }
   }
 
   customElements.define("ctxlab-explorer", Explorer);
+  document.head.append(make("style", {}, `
+    :is(main, .jp-Notebook):has(ctxlab-explorer) :is(a[data-item], a[data-call]) { cursor: pointer; text-decoration: underline; }
+    :is(main, .jp-Notebook):has(ctxlab-explorer) .mark-rect.role-mark { cursor: pointer; }`));
+
+  // A link, or a chart's mark whose row names an item or a call, opens the explorer of its page or notebook.
+  document.addEventListener("click", (event) => {
+    const place = event.target.closest("a[data-item], a[data-call]")?.dataset ?? event.target.__data__?.datum;
+    const notebook = event.target.closest(".jp-Notebook");
+    const explorer = (notebook ?? document).querySelector("ctxlab-explorer");
+    if (!explorer || !(place?.item || place?.call) || place.event === "commit") return;
+    event.preventDefault();
+    if (!notebook) history.pushState(null, "", address(place)); // so that Back returns to the link
+    explorer.open(place);
+  }, true);
 })();

@@ -45,7 +45,7 @@ AGENT = Agent(
     new_session="/clear",
     compact="/compact",
     shows_overhead="/context",
-    brief="With `ctxlab handoff --hook` as a SessionStart hook, the brief arrives by itself.",
+    brief="With `ctxlab handoff --hook` as a SessionStart hook (see docs/handoff.md), the brief arrives by itself.",
     settings={
         "compact_at": Setting(
             SETTINGS,

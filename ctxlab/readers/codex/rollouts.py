@@ -146,6 +146,7 @@ class Rollout:
         self.thread.description = string(role) or self.file.agent_path or None
         if self.thread.name == MAIN:
             self.log.id, self.log.version = self.id, string(meta.get("cli_version")) or None
+            self.log.remote = string(mapping(meta.get("git")).get("repository_url"))
         text = string(mapping(meta.get("base_instructions")).get("text"))
         if text and self.instructions is None:
             self.instructions = hash(text)

@@ -1,0 +1,54 @@
+// A table that can be expanded, sorted and filtered.
+(() => {
+  if (customElements.get("ctxlab-table")) return;
+  document.head.appendChild(document.createElement("style")).textContent = `
+    ctxlab-table { display: block; overflow-x: auto; margin: 8px 0; }
+    ctxlab-table table { margin: 0 0 4px !important; table-layout: auto !important; }
+    ctxlab-table :is(th, td) { text-align: left !important; }
+    ctxlab-table [data-number] { text-align: right !important; }
+    ctxlab-table td[data-number] { white-space: nowrap; }
+    ctxlab-table td:not([nowrap], [data-number]) { min-width: 13em; overflow-wrap: anywhere; }
+    ctxlab-table th { cursor: pointer; }
+    ctxlab-table [aria-sort=ascending]::after { content: " ↑"; }
+    ctxlab-table [aria-sort=descending]::after { content: " ↓"; }`;
+
+  customElements.define("ctxlab-table", class extends HTMLElement {
+    connectedCallback() {
+      if (this.rows) return;
+      this.rows = [...this.querySelectorAll("tbody tr")];
+      this.most = this.rows.filter((row) => !row.hidden).length;
+      this.cut = [...this.querySelectorAll("td[title]")].map((cell) => [cell.querySelector("a") ?? cell, cell.textContent, cell.title]);
+      for (const th of this.querySelectorAll("th")) {
+        Object.assign(th, { tabIndex: 0, onclick: () => this.sort(th), onkeydown: (e) => e.key === "Enter" && this.sort(th) });
+      }
+      this.more = Object.assign(document.createElement("button"), { onclick: () => this.show(!this.open) });
+      this.filter = Object.assign(document.createElement("input"), { type: "search", placeholder: "Filter", oninput: () => this.show(this.open) });
+      if (this.most < this.rows.length || this.cut.length) this.append(this.more, " ");
+      if (this.most < this.rows.length) this.append(this.filter);
+      this.show(false);
+    }
+
+    show(open) {
+      this.open = open;
+      const wanted = this.filter.value.toLowerCase();
+      for (const [holder, , whole] of this.cut) holder.textContent = whole;
+      this.rows.forEach((row, n) => {
+        row.hidden = wanted ? !row.textContent.toLowerCase().includes(wanted) : !open && n >= this.most;
+      });
+      if (!open) for (const [holder, short] of this.cut) holder.textContent = short;
+      this.more.textContent = open ? "Show less" : this.most < this.rows.length ? `Show all ${this.rows.length} rows` : "Show whole text";
+    }
+
+    sort(th) {
+      const numeric = "number" in th.dataset;
+      const down = th.ariaSort ? th.ariaSort === "ascending" : numeric;
+      for (const other of th.parentElement.children) other.ariaSort = null;
+      th.ariaSort = down ? "descending" : "ascending";
+      const key = (row) => row.cells[th.cellIndex];
+      const size = (row) => +(key(row).dataset.number ?? (down ? -1e300 : 1e300)); // the unknown comes last
+      const compare = numeric ? (a, b) => size(a) - size(b) : (a, b) => key(a).textContent.localeCompare(key(b).textContent);
+      this.querySelector("tbody").append(...this.rows.sort((a, b) => (down ? compare(b, a) : compare(a, b))));
+      this.show(this.open);
+    }
+  });
+})();

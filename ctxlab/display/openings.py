@@ -1,0 +1,90 @@
+"""How a page opens: which session or sessions it is about, and their main figures with what limits each."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+from urllib.parse import quote
+
+import polars as pl
+
+from ctxlab import wording as w
+from ctxlab.analysis.projects import project_names
+from ctxlab.display import sentences
+from ctxlab.display.html import CAVEATS, Html, escape, say
+from ctxlab.display.references import arguments, digest
+from ctxlab.readers.registry import AGENTS
+from ctxlab.tables.frames import Frames, Transcribed
+
+REDACTED = "This page is redacted: it keeps the figures, and leaves out all prompts, commands, paths, ids and subjects."
+
+
+def _tile(name: str, figure: str, *notes: str | None) -> str:
+    return (
+        '<div style="flex:1 1 230px;padding:8px 12px;border:1px solid #8886;border-radius:6px;line-height:1.35">'
+        f'{name} <b style="font-size:22px;white-space:nowrap">{escape(figure)}</b><br>'
+        f'<span style="font-size:13px">{escape(" ".join(filter(None, notes)))}</span></div>'
+    )
+
+
+def _cost(s: Frames, row: dict[str, Any]) -> str:
+    least = row["unpriced_calls"] or sentences.omissions(row) or s.sessions["lower_bound"].any()
+    about = "at least " if least else "about " if row["estimated_calls"] or row["partial_calls"] else ""
+    priced, unpriced = row["priced_cost_usd"] is not None, w.counted(row["unpriced_calls"], "call")
+    return _tile(
+        "Cost",
+        f"{about}{w.dollars(row['priced_cost_usd'])}" if priced else w.UNKNOWN,
+        f"{w.tokens(row['input_tokens'])} tokens sent in {w.counted(row['calls'], 'call')}",
+        "at API list prices, which are not a subscription's bill." if priced else "to a model with no known price.",
+        f"{unpriced} had no known price." if priced and row["unpriced_calls"] else None,
+        *sentences.lacks(s),
+    )
+
+
+def _signal(row: dict[str, Any]) -> str:
+    if row["density"] is None:
+        return _tile("Signal", w.UNKNOWN, "It is the lines that the work needed.", sentences.NO_SIGNAL)
+    span = f" ({w.percent(row['density_low'])} to {w.percent(row['density_high'])})" if "density_low" in row else ""
+    part = (
+        f"It is known for {w.percent(row['signal_coverage'])} of the input." if row["signal_coverage"] < 0.995 else None
+    )
+    meaning = f"An estimate{span} of how much of the input was lines of the files that the work needed."
+    return _tile("Signal", f"about {w.percent(row['density'])}", meaning, part)
+
+
+def _identity(sessions: pl.DataFrame) -> str:
+    days = sorted({f"{day:%Y-%m-%d}" for day in pl.concat([sessions["started"], sessions["ended"]]).drop_nulls()})
+    dates = " to ".join(dict.fromkeys(days[:1] + days[-1:])) or "undated"
+    agents = ", ".join(AGENTS[name].title for name in sessions["agent"].unique().sort())
+    projects = project_names(sessions).drop_nulls().unique()
+    project = (
+        w.ending(projects[0], 50)
+        if len(projects) == 1
+        else w.counted(len(projects), "project")
+        if len(projects)
+        else None
+    )
+    one = sessions.row(0, named=True) if sessions.height == 1 else {}
+    which = [one["model"], one["session_id"]] if one else [w.counted(sessions.height, "session")]
+    return " · ".join(filter(None, [project, dates, agents, *which]))
+
+
+def opening(s: Transcribed, row: dict[str, Any]) -> Html:
+    """`row` is a session's, or a history's summary."""
+    if s.sessions.is_empty():
+        return say("No session was found.")
+    tiles = f'<div {CAVEATS} style="display:flex;flex-wrap:wrap;gap:8px">{_cost(s, row)}{_signal(row)}</div>'
+    return say(_identity(s.sessions)) + (say(REDACTED) if s.redacted else None) + Html(tiles)
+
+
+def session_links(h: Transcribed, pages: Mapping[str, str] | None = None) -> Callable[[str], Html]:
+    """A format for `table`: a session's id leads to its page among `pages`, or opens the command that writes one."""
+    sources = h.sources
+
+    def lead(key: str) -> Html:
+        if page := (pages or {}).get(digest(sources[key])):
+            return Html(f'<a href="./{quote(page)}">{escape(key[:13])}</a>')
+        if h.redacted:
+            return Html(escape(key))
+        command = f'<code style="user-select:all">{escape(f"ctxlab report {arguments(sources[key])}")}</code>'
+        return Html(f'<details><summary style="white-space:nowrap">{escape(key[:13])}</summary>{command}</details>')
+
+    return lead

@@ -95,6 +95,7 @@ class Block(Struct, eq=False):
     extra_tokens: int = 0  # what it holds beside text, such as images
     opaque: bool = False  # the log hides its content, so only the window's growth can size it
     shortens: "Block | None" = None  # the block that this stub stands in for
+    stopped: Literal["interruption", "rejection"] | None = None  # it says that the user stopped the work, or a tool
     # Set by the Thread that it is added to:
     serial: int = -1
     file: str = ""

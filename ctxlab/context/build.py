@@ -17,7 +17,7 @@ from ctxlab.context.omissions import Unlogged, unlogged_summaries
 from ctxlab.context.options import Options
 from ctxlab.context.passages import find_passages
 from ctxlab.context.pricing import Pricing
-from ctxlab.context.real_commits import match_commits
+from ctxlab.context.real_commits import commit_submission, match_commits
 from ctxlab.context.recorder import Recorder
 from ctxlab.context.rows import ROW, ThreadRows
 from ctxlab.context.sizes import Scale, fit_scales, size_items
@@ -139,6 +139,7 @@ def _build(source: Source, options: Options, repository: Repository | None) -> B
     if repository is None and git_folder(root := traces[0].workspace.root):
         repository = Repository(Path(root), named=False)
     match_commits(traces, repository)
+    commit_submission(traces[0])
     for trace in (*traces[1:], traces[0]):
         _judge(trace, traces[1:] if trace.thread.name == MAIN else [], options, repository)
     _number(traces, scales)

@@ -1,7 +1,8 @@
-"""Match the commits in the log with those in the repository."""
+"""Match the commits in the log with those in the repository, and take a submitted patch as one more."""
 
+from ctxlab.actions.diffs import diff_changes
 from ctxlab.actions.repository import Repository
-from ctxlab.context.model import Trace
+from ctxlab.context.model import CommitMade, Trace
 
 
 def match_commits(traces: list[Trace], repository: Repository | None) -> None:
@@ -28,3 +29,11 @@ def match_commits(traces: list[Trace], repository: Repository | None) -> None:
                         "a commit was tried, with no result logged; repo= can confirm it", commit.line
                     )
             call.commits = [commit for commit in call.commits if not commit.doubted]
+
+
+def commit_submission(trace: Trace) -> None:
+    """A submitted patch ends the last episode, and says which files it changed."""
+    if changes := diff_changes(trace.thread.submission):
+        last = trace.calls[-1]
+        time = last.request.time
+        last.commits.append(CommitMade(None, "The submitted patch", time, time, last.request.line, changes=changes))

@@ -49,15 +49,17 @@ def _mark_reverted(edits: list[EditMade]) -> None:
 
 
 def _real_files(trace: Trace, episode: Episode, prefix: str) -> dict[File, str]:
-    """The files that the repository shows the episode's commits to have changed."""
+    """The files that the repository, or a submitted patch, shows the episode's commits to have changed."""
     files, workspace = {}, trace.workspace
     for commit in episode.commits:
         for change in commit.changes or ():
             path = "../" * prefix.count("/") + change.path
-            alike = (f for f in workspace.files.values() if f"/{f.path}".endswith(f"/{change.path}"))
+            alike = [f for f in workspace.files.values() if f"/{f.path}".endswith(f"/{change.path}")]
+            if commit.sha is None and trace.thread.cwd:  # a submitted patch is made in the working directory
+                alike = []
             file = workspace.known(path) or min(alike, key=lambda f: len(f.path), default=None) or workspace.file(path)
             file.name = file.name or change.path.removeprefix(prefix)
-            files[file] = f"+{change.insertions} −{change.deletions} in {(commit.sha or '')[:7]}"
+            files[file] = f"+{change.insertions} −{change.deletions} in {commit.sha[:7] if commit.sha else 'the patch'}"
     return files
 
 

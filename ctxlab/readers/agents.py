@@ -64,6 +64,7 @@ class Agent:
     session_variable: str = ""  # the variable that gives the session's id to the programs that it starts
     # The id of the session that it is in now, for a program that has outlived the one in that variable.
     current_session: Callable[[], str | None] = field(default=lambda: None)
+    attended: bool = True  # False for a benchmark's agent, which has no user to take advice
     # What its user types.
     new_session: str = "a new session"
     compact: str | None = None

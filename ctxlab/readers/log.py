@@ -29,6 +29,8 @@ class Thread:
     limit: int | None = None  # the window's size, where the log states it
     starts_midway: bool = False
     totals: Usage | None = None  # over all calls, where the log has no figures for single ones
+    only_grows: bool = False  # the agent never drops history, so a fall in reported input is no loss
+    submission: str = ""  # what a benchmark run handed in after its last call
     window: list[Block] = field(default_factory=list)  # only appended to; a rewrite makes a new list
     pinned: list[Block] = field(default_factory=list)  # sent with every request, whatever is rewritten
     requests: int = 0

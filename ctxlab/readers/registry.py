@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 
 from ctxlab.errors import TranscriptError
-from ctxlab.readers import claude, codex, cursor, hermes, openclaw
+from ctxlab.readers import atif, claude, codex, cursor, hermes, mini, openclaw
 from ctxlab.readers.agents import Agent, Format, Source
 from ctxlab.readers.io.databases import MAGIC, beside, open_database, table_names
 from ctxlab.readers.io.files import Damage, file_state, open_text, reason
@@ -13,7 +13,10 @@ from ctxlab.readers.io.records import parse_records
 from ctxlab.readers.io.values import Record, well_formed
 from ctxlab.readers.log import Log
 
-AGENTS = {agent.name: agent for agent in (codex.AGENT, claude.AGENT, openclaw.AGENT, hermes.AGENT, cursor.AGENT)}
+AGENTS = {
+    agent.name: agent
+    for agent in (codex.AGENT, claude.AGENT, openclaw.AGENT, hermes.AGENT, cursor.AGENT, mini.AGENT, atif.AGENT)
+}
 FORMATS = {format.name: format for agent in AGENTS.values() for format in agent.formats}
 OPENING = 8000  # characters
 RECORDS_TO_TRY = 2000

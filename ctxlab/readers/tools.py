@@ -11,11 +11,12 @@ from ctxlab.readers.io.values import count, integer, mapping, mappings, string
 
 # Names are in lower case, without underscores or a version suffix.
 SHELLS = {"bash", "powershell", "shell", "shellcommand", "execcommand", "exec", "terminal", "localshell"}
-SHELLS |= {"container.exec", "runterminalcmd", "runterminalcommand"}
+SHELLS |= {"container.exec", "runterminalcmd", "runterminalcommand", "runshellcommand", "executebash"}
 POLLS = {"writestdin", "wait", "bashoutput", "taskoutput", "process"}
 READS = {"read", "readfile"}
 EDITS = {"edit", "multiedit", "strreplace", "searchreplace", "patch", "applypatch", "editfile", "write", "writefile"}
-EDITS |= {"notebookedit", "editnotebook", "delete", "deletefile"}
+EDITS |= {"notebookedit", "editnotebook", "delete", "deletefile", "replace"}
+EDITORS = {"strreplaceeditor", "strreplacebasededittool", "fileeditor"}  # one tool both reads and edits
 PURPOSES = (
     (Other("delegate"), re.compile(r"^(task|agent|subagent|workflow|delegatetask|send(message|input))$|agent$|spawn")),
     (Other("instructions"), re.compile(r"^skill|^toolsearch")),
@@ -41,11 +42,16 @@ def _first(arguments: dict[str, Any], *keys: str) -> Any:
 
 def _edits(path: str, arguments: dict[str, Any]) -> tuple[Intent, ...]:
     replacements = tuple(
-        Replace(path, old, string(_first(edit, "new_string", "newText")), edit.get("replace_all") is True)
+        Replace(
+            path,
+            old,
+            string(_first(edit, "new_string", "newText", "newString", "new_str")),
+            edit.get("replace_all") is True,
+        )
         for edit in mappings(arguments.get("edits")) or [arguments]
-        if isinstance(old := _first(edit, "old_string", "oldText"), str)
+        if isinstance(old := _first(edit, "old_string", "oldText", "oldString", "old_str"), str)
     )
-    content = _first(arguments, "content", "contents")
+    content = _first(arguments, "content", "contents", "file_text")
     return replacements or (WriteFile(path, content if isinstance(content, str) else None),)
 
 
@@ -61,6 +67,8 @@ def intents(tool: str, arguments: Any) -> tuple[Intent, ...]:
     if name in READS and path:
         start = integer(_first(fields, "offset", "start_line_one_indexed")) or 1
         return (ReadFile(path, start, count(fields.get("limit")) or None),)
+    if name in EDITORS and path:
+        return (ReadFile(path),) if fields.get("command") == "view" else _edits(path, fields)
     if name in EDITS:
         patch = string(arguments) or string(_first(fields, "input", "patch"))
         if patch:

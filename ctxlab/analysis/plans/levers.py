@@ -122,7 +122,7 @@ def output_limit(setting: Setting) -> Lever:
 def levers(agent: Agent, least_trigger: float) -> list[list[Lever]]:
     """Groups of alternatives, of which a plan takes one at most. Within a group, the later is the gentler."""
     triggers = [lever for size in TRIGGERS if size >= least_trigger and (lever := compaction(agent, size))]
-    groups = [triggers, [after_pause(agent)], [after_commit(agent)]]
+    groups = [triggers, [after_pause(agent)], [after_commit(agent)]] if agent.attended else []
     for name, make in (("hour_cache", hour_cache), ("limit_outputs", output_limit)):
         groups.append([make(agent.settings[name])] if name in agent.settings else [])
     return [group for group in groups if group]

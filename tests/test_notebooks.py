@@ -11,6 +11,7 @@ from pathlib import Path
 import nbformat
 import pytest
 
+import ctxlab
 from ctxlab.cli import main
 from ctxlab.locations import NOTEBOOKS, ROOT, SAMPLE
 from ctxlab.report import lab, notebooks
@@ -105,3 +106,8 @@ def test_the_labs_kernel_starts_where_the_user_did(tmp_path, monkeypatch):
     path = own_notebook(tmp_path / "lab/sample/mine.ipynb", "open('typed.txt', 'w').close()")
     subprocess.run([sys.executable, "-m", "papermill", "-k", "python3", "--cwd", "lab/sample", path, path], check=True)
     assert (tmp_path / "typed.txt").exists()
+
+
+def test_no_chart_asks_for_its_containers_width_which_freezes_jupyterlab():
+    chart = ctxlab.charts.stacked_window(ctxlab.load(SAMPLE))
+    assert "container" not in json.dumps(chart._repr_mimebundle_())

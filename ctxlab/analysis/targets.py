@@ -5,12 +5,24 @@ from collections.abc import Iterable
 import polars as pl
 
 from ctxlab.analysis.signal import judged_composition
+from ctxlab.analysis.timing import latency
 from ctxlab.tables.frames import Frames
 from ctxlab.tables.labels import NEEDED, SIGNAL
 
 ARTICLE, SOUNDER = "the article's way", "the sounder way"
 SCHEMA = {"way": pl.String} | dict.fromkeys(
-    ("target", "saved_tokens", "saved_share", "saved_usd", "saved_hours", "priced_share", "reached"), pl.Float64
+    (
+        "target",
+        "saved_tokens",
+        "saved_share",
+        "saved_usd",
+        "saved_hours",
+        "priced_share",
+        "reached",
+        "saved_hours_low",
+        "saved_hours_high",
+    ),
+    pl.Float64,
 )
 
 
@@ -26,6 +38,7 @@ def savings(s: Frames, targets: Iterable[float]) -> pl.DataFrame:
 
     It covers the episodes whose signal is known, and is empty if there is none. Dollars leave out unpriced calls.
     `reached` is the share of signal that is left; it falls short of a target that is out of reach.
+    The sounder way's hours come from `latency`, and are null unless its interval is above zero.
     """
     labels = judged_composition(s)
     if labels.is_empty():
@@ -39,6 +52,11 @@ def savings(s: Frames, targets: Iterable[float]) -> pl.DataFrame:
     hours = float(s.sessions["active_hours"].sum()) or None
     # The article prices a saved token at the average of the whole bill; most spare tokens were really cached.
     average, paid = float(known["cost_usd"].sum()) / total, float(spare["cost_usd"].sum()) / max(spare_tokens, 1)
+    measured = (
+        latency(s)
+        .filter(term="window")
+        .select(pl.col("seconds", "seconds_low", "seconds_high") / pl.col("per_tokens") / 3600)
+    )
     rows = []
     for target in targets:
         for way, ratio, floor, price in (
@@ -46,6 +64,10 @@ def savings(s: Frames, targets: Iterable[float]) -> pl.DataFrame:
             (SOUNDER, signal / total, total - spare_tokens, paid),
         ):
             saved = total - tokens_needed(total, ratio, target, floor)
+            saved_hours, low, high = hours and hours * saved / everything, None, None
+            if way == SOUNDER:
+                saved_hours, low, high = (rate * saved for rate in measured.row(0)) if measured.height else [None] * 3
+                saved_hours = saved_hours if low and low > 0 else None
             rows.append(
                 (
                     way,
@@ -53,9 +75,11 @@ def savings(s: Frames, targets: Iterable[float]) -> pl.DataFrame:
                     saved,
                     saved / total,
                     saved * price if priced else None,
-                    hours and hours * saved / everything,
+                    saved_hours,
                     priced,
                     min(ratio * total / max(total - saved, 1), 1),
+                    low,
+                    high,
                 )
             )
     return pl.DataFrame(rows, schema=SCHEMA, orient="row")

@@ -24,7 +24,7 @@ def _config() -> Any:
         "usermeta": {"embedOptions": {"actions": False, "renderer": "svg"}},  # an action sends the data to a website
         "config": {
             "font": "system-ui, sans-serif",
-            "view": {"continuousWidth": 700, "continuousHeight": 220, "stroke": None},
+            "view": {"continuousWidth": 700, "discreteWidth": 700, "continuousHeight": 220, "stroke": None},
             "axis": text | lines | {"labelOverlap": True},
             "axisYDiscrete": {"labelLimit": 150, "labelOverlap": False},
             "header": text,
@@ -38,11 +38,10 @@ def _config() -> Any:
 
 
 def _render(spec: dict[str, Any], **_: Any) -> dict[str, Any]:
-    """A chart of no rows shows nothing. One with no width of its own takes the page's, so its text keeps its size."""
+    """A chart of no rows shows nothing."""
     if "datasets" in spec and not any(spec["datasets"].values()):
         return {"text/html": "", "text/plain": "<empty chart>"}
-    single = ("mark" in spec or "layer" in spec) and not {"row", "column", "facet"} & set(spec.get("encoding", ()))
-    return {VEGA_LITE: {"width": "container"} | spec if single else spec, "text/plain": "<chart>"}
+    return {VEGA_LITE: spec, "text/plain": "<chart>"}
 
 
 def _rounded(data: Any) -> Any:

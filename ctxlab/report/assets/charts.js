@@ -1,4 +1,7 @@
-// Draws each chart whose specification the page holds.
-for (const spec of document.querySelectorAll("script.spec")) {
-  vegaEmbed(spec.parentElement, JSON.parse(spec.textContent), { actions: false });
+// Draws each chart whose specification the page holds. One with no width of its own takes the page's, so that its
+// text keeps its size. That is done here and not in the notebooks, because such a width freezes JupyterLab.
+for (const holder of document.querySelectorAll("script.spec")) {
+  const spec = JSON.parse(holder.textContent);
+  const single = (spec.mark || spec.layer) && !["row", "column", "facet"].some((channel) => spec.encoding?.[channel]);
+  vegaEmbed(holder.parentElement, single ? { width: "container", ...spec } : spec, { actions: false });
 }

@@ -24,7 +24,17 @@ BY_SESSION = {
     name: function
     for name in analysis.__all__
     if callable(function := getattr(analysis, name))
-    and name not in (*POOLED, "known_sum", "follow_up", "project_names")
+    and name
+    not in (
+        *POOLED,
+        "known_sum",
+        "standing_rules",
+        "trace",
+        "within_sessions",
+        "friction",
+        "follow_up",
+        "project_names",
+    )
 } | {
     "replay": lambda s: ctxlab.replay(s, costs=policies.Costs(2, 2000)),
     "replay_calls": lambda s: ctxlab.replay_calls(s, [policies.CapOutputs()]),

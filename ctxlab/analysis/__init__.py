@@ -4,8 +4,10 @@ Each takes a Session, a History or an export. It gives every row its `session_id
 Only the names in `__all__` are public; the submodules are not.
 """
 
+from ctxlab.analysis.burial import standing_rules, trace
 from ctxlab.analysis.caching import cache_misses
 from ctxlab.analysis.carrying import by_file, overhead
+from ctxlab.analysis.frictions import friction, friction_by_call, within_sessions
 from ctxlab.analysis.growth import labelled_calls
 from ctxlab.analysis.losses import lost_items, rediscovered
 from ctxlab.analysis.plans.followup import follow_up
@@ -32,6 +34,8 @@ __all__ = [
     "compare",
     "episodes_with_commits",
     "follow_up",
+    "friction",
+    "friction_by_call",
     "judged_composition",
     "known_sum",
     "labelled_calls",
@@ -43,4 +47,7 @@ __all__ = [
     "rediscovered",
     "rough_signal",
     "savings",
+    "standing_rules",
+    "trace",
+    "within_sessions",
 ]

@@ -11,8 +11,10 @@ from ctxlab.actions.repository import Repository
 from ctxlab.actions.splitting import Piece, split_output
 from ctxlab.actions.steps import Commit, Echo, Edit, Read, Run, Stage, Step
 from ctxlab.context.committing import Commits, Process
+from ctxlab.context.friction import Failures
 from ctxlab.context.lines import Change, File, Line, split_lines, text_of
 from ctxlab.context.model import EditMade, Item, Part, Trace, wholly
+from ctxlab.context.searches import Seen
 from ctxlab.context.tokens import count_tokens
 from ctxlab.context.traces import stack_trace
 from ctxlab.readers.events import Output, ReadFile
@@ -59,6 +61,7 @@ class Effects:
         self.saved: dict[str, str] = {}  # the commands whose output went to a file, by its name
         self.uncommitted: dict[File, list[Line]] = {}
         self.outputs: dict[tuple[str, int], Item] = {}
+        self.failures, self.seen = Failures(trace), Seen()
 
     @property
     def now(self) -> int:
@@ -88,6 +91,7 @@ class Effects:
         )
         item.action = action_of(steps)
         self.issued[block.call_id] = item, tasks
+        self.failures.issue(item, "\n".join(task.title for task in tasks))
 
     def complete(self, item: Item) -> None:
         block = item.block
@@ -111,6 +115,7 @@ class Effects:
             outputs = [_joined(outputs)]
         for process, output in zip(processes, outputs, strict=True):
             self._settle(process, output, item)
+        self.failures.complete(processes[0].item, item, outputs)
         if len(item.parts) > 1:
             for part in item.parts:
                 part.weight = part.weight or count_tokens(text_of(part.lines)) + len(part.lines)
@@ -200,6 +205,8 @@ class Effects:
         text = "\n".join(piece.lines)
         label = PURPOSE_LABELS[step.purpose] if isinstance(step, Run) else "diagnostic"
         item.hold(Part(label, item.raw_tokens if len(text) + 1 >= len(output.text) else count_tokens(text)))
+        if label == "search" and not output.failed:
+            self.seen.compare(item, text, self.trace.items, self.now)
         if isinstance(step, Run) and step.program == "wc":
             for length, name in _LINE_COUNT.findall(text):
                 if file_known := self.workspace.known(resolve(name, item.block.cwd)):

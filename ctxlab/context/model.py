@@ -1,5 +1,6 @@
 """The objects that stand between a thread's events and its rows in the tables."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 
@@ -44,6 +45,10 @@ def wholly(label: str) -> tuple[Part, ...]:
     return (Part(label, 1),)
 
 
+class Search(Struct):
+    holders: "Counter[Item | None]"  # its lines, by the item that last brought each
+
+
 class Item(Struct, eq=False):
     block: Block
     raw_tokens: int = 0
@@ -57,6 +62,7 @@ class Item(Struct, eq=False):
     guessed: bool = False
     trace_lines: int = 0
     same_as: "Item | None" = None
+    search: Search | None = None
     replaces: "Item | None" = None
     position: float = 0
     tokens: int = 0
@@ -131,6 +137,15 @@ class Call(Struct, eq=False):
     episode: "Episode | None" = None
 
 
+class Sign(Struct):
+    """That the work of a call went wrong."""
+
+    kind: str
+    call: Call | None
+    item: Item | None
+    evidence: str
+
+
 class Role(Struct):
     role: str
     reason: str
@@ -160,6 +175,7 @@ class Trace(Struct, eq=False):
     losses: list[Loss] = []
     prompts: list[Item | None] = []  # one for each turn
     episodes: list[Episode] = []
+    signs: list[Sign] = []  # those that must be noted while the log is read
 
 
 def apportion(total: int, weights: list[float]) -> list[int]:

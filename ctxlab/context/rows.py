@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ctxlab.context.billing import Ledger, cache_writes
+from ctxlab.context.friction import signs
 from ctxlab.context.labelling import LABELS, label_items
 from ctxlab.context.model import Call, Episode, Item, Loss, Trace
 from ctxlab.context.pricing import Pricing
+from ctxlab.context.searches import searched_lines
 from ctxlab.context.verdicts import Verdict
 from ctxlab.readers.io.values import well_formed
 from ctxlab.tables.columns import Row
@@ -79,6 +81,7 @@ class ThreadRows:
             "episodes": self.episodes(),
             "files": self.files(),
             "compactions": self.compactions(),
+            "friction": self.friction(),
         }
 
     def calls(self) -> Iterator[Row]:
@@ -139,6 +142,7 @@ class ThreadRows:
         for item in items:
             block, sent = item.block, item.first <= item.last
             carried, cost = self._carried(item, item.first, item.last, item.tokens) if sent else (0, 0.0)
+            result_lines, held_lines = searched_lines(item)
             yield ROW["items"](
                 item=item.number,
                 thread=self.name,
@@ -167,6 +171,8 @@ class ThreadRows:
                 remains=item.remains,
                 carried_tokens=carried,
                 cost_usd=cost,
+                result_lines=result_lines,
+                held_lines=held_lines,
             )
 
     def labels(self) -> Iterator[Row]:
@@ -314,4 +320,15 @@ class ThreadRows:
                 tokens_before=before and before.input,
                 tokens_after=after and after.input,
                 lost_tokens=lost[loss],
+            )
+
+    def friction(self) -> Iterator[Row]:
+        for index, sign in signs(self.trace):
+            yield ROW["friction"](
+                thread=self.name,
+                kind=sign.kind,
+                call=self.base + index,
+                item=_number(sign.item),
+                evidence=sign.evidence or None,
+                guessed=sign.kind == "correction",
             )

@@ -13,7 +13,8 @@ from msgspec.structs import astuple
 from ctxlab.tables.masking import masked
 
 CHUNK_ROWS = 20_000  # tables are built and stored in pieces, so that a long session is never held twice
-QUOTED = ("first_prompt", "prompt", "description", "title", "preview", "subject")  # the columns that quote a transcript
+# The columns that quote a transcript.
+QUOTED = ("first_prompt", "prompt", "description", "title", "preview", "subject", "evidence")
 INT, REAL, TEXT, FLAG, TIME = pl.Int64(), pl.Float64(), pl.String(), pl.Boolean(), pl.Datetime("us", "UTC")
 
 Row = Struct

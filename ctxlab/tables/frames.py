@@ -38,6 +38,7 @@ class Frames:
     episodes: pl.DataFrame
     files: pl.DataFrame
     compactions: pl.DataFrame
+    friction: pl.DataFrame
     prices: pl.DataFrame
     problems: pl.DataFrame
 

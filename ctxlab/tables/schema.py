@@ -142,6 +142,8 @@ TABLES = {
         C("remains", FLAG, "It is in the window when the transcript ends."),
         C("carried_tokens", INT, "Its size × the `turn` calls that held it."),
         C("cost_usd", REAL, "Estimate: what carrying it cost, at the price that each call paid."),
+        C("result_lines", INT, "Of a search's output: its lines of 16 characters or more, without path and number."),
+        C("held_lines", INT, "Estimate: those that were already in the window that asked for the search."),
     ),
     "labels": table(
         "some tokens of an item, under one label, over a run of calls",
@@ -263,6 +265,20 @@ TABLES = {
         C("tokens_before", INT, "The window of the last `turn` call before it."),
         C("tokens_after", INT, "The window of the first call after it."),
         C("lost_tokens", INT, "The size of the items that it removed."),
+    ),
+    "friction": table(
+        "a sign that the work went wrong",
+        THREAD,
+        C(
+            "kind",
+            TEXT,
+            "`interruption`, `rejection`, `rewind`, `failed_edit`, `reverted_edit`, `repeated_failure`, `held_search` "
+            "or `correction`.",
+        ),
+        C("call", INT, "The call that asked for the tool, or the last one before the user stepped in."),
+        C("item", INT, "The item that shows it. Of a rewind, the first prompt taken back; null if none was."),
+        C("evidence", TEXT, "The command, the files, or the opening of the text.", "text"),
+        C("guessed", FLAG, "It rests on the wording of a prompt, as every `correction` does."),
     ),
     "prices": table(
         "one tier of a model's prices, in dollars for a million tokens",

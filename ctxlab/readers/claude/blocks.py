@@ -39,6 +39,8 @@ UNSENT = ("hook_success", "hook_cancelled", "hook_system_message", "hook_non_blo
 UNLOGGED_TEXT = ("plan_mode", "plan_mode_exit", "plan_mode_reentry", "auto_mode", "auto_mode_exit", "output_style")
 HUMAN_ORIGINS = (None, "human", "channel")
 REMINDER_TOKENS = 160
+INTERRUPTED = "[Request interrupted by user"
+REJECTED = ("The user doesn't want to proceed with this tool use", "The user doesn't want to take this action")
 # What the agent or the editor puts ahead of the user's words, in the same text.
 _PREFACE = re.compile(
     r"\s*(?:<(system-reminder|ide_\w+|local-command-caveat)>.*?</\1>|\[Request interrupted by user[^\]]*\])\s*",
@@ -77,7 +79,7 @@ def user_blocks(content: Any, typed: str, model: str | None) -> list[Block]:
         elif kind == "notice" and "<result>" in text and (task := re.search(r"<task-id>(\w+)", text)):
             blocks.append(Block("handback", text, agent=task[1]))
         else:
-            blocks.append(Block(kind, text))
+            blocks.append(Block(kind, text, stopped="interruption" if text.startswith(INTERRUPTED) else None))
     return [*blocks, content_block(typed, rest, model)] if rest else blocks
 
 
@@ -206,4 +208,8 @@ def result_block(result: Record, tool: str | None, details: Record, model: str |
         output = Output(block.text)
     output.failed = output.exit_code is None and (failed or block.text.startswith("<tool_use_error>"))
     block.outputs = (output,)
+    if failed and block.text.startswith(REJECTED):
+        block.stopped = "rejection"
+    elif failed and block.text.startswith(INTERRUPTED):
+        block.stopped = "interruption"
     return block

@@ -39,6 +39,9 @@ LABELLED = (
     (re.compile(r"multi_agent\.subagent_notification"), "handback"),
     (re.compile(r"user\.heartbeat"), "injected"),
 )
+REJECTED = re.compile(
+    r"(exec command |patch )?rejected by user|\w+ failed\b[^\n]{0,2000}Rejected\([^\n]{0,20}rejected by user"
+)
 HEARTBEAT = re.compile(r"\s*<heartbeat>\s*<automation_id>")
 SCRIPT_TOOL = re.compile(r"\btools\.(\w+)")
 WEB_TOOL = "web__run"
@@ -69,6 +72,7 @@ def message_blocks(item: Record, model: str | None) -> list[Block]:
         if kind := _injected_kind(text, string(label), role):
             agent = UUID.search(text[:200]) if kind == "handback" else None
             blocks.append(Block(kind, text, agent=agent[0] if agent else None))
+            blocks[-1].stopped = "interruption" if text.startswith("<turn_aborted>") else None
         else:
             typed.append(part)
     return [*blocks, content_block("prompt", typed, model)] if typed else blocks
@@ -100,6 +104,10 @@ def output_block(item: Record, limit_tokens: int, model: str | None) -> Block:
     block = content_block("tool_output", [part for part in parts if "text" not in part], model)
     block.text, block.outputs = "".join(texts), parse_outputs(texts)
     block.call_id = string(item.get("call_id")) or None
+    if REJECTED.match(block.text):
+        block.stopped = "rejection"
+    elif block.text.startswith("aborted by user"):
+        block.stopped = "interruption"
     return block
 
 

@@ -37,7 +37,8 @@ def story() -> Codex:
     s.edit("src/cart.js", [FLOAT], [], CART[98:100]).edit("src/cart.js", [], [WHOLE], CART[98:100])
     s.run("npm test", "43 passed\n").commit().say("The discount is now in whole cents.")
 
-    s.compact("Another language model started to solve this problem. The cart has a discount, and the tests pass.")
+    summary = "The cart has a discount, and the tests pass."
+    s.say(summary).compact(f"Another language model started to solve this problem. {summary}")
     return s.prompt("Next, the shipping fees.").read("src/shipping.js", source("ship", 90)).say("I have read them.")
 
 

@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from itertools import repeat
 from operator import attrgetter
 
-from ctxlab.context.model import Item, Search
+from ctxlab.context.model import Item, Part, Search
 
 TELLING = 16  # characters; a shorter line, such as `return nil`, is in every file
 REMARK_LINES = 3  # so few lines with no path or number are likely the tool's own, such as that it found nothing
@@ -20,29 +20,41 @@ def _name(path: str) -> str:
     return path.replace("\\", "/").rpartition("/")[2]
 
 
-class Seen:
-    """The latest item to bring each line, by the line's hash. Whether it is still in the window is known only later."""
+class _Index:
+    """The latest item to bring each line. Most lines are never looked up, so they are entered only on demand."""
 
     def __init__(self) -> None:
-        self.anywhere: dict[int, Item] = {}
-        self.by_file: dict[str, dict[int, Item]] = defaultdict(dict)
-        self.unsent: list[tuple[Item, str, Iterable[str]]] = []
-        self.indexed = 0  # items
+        self.latest: dict[str, Item] = {}
+        self.waiting: list[tuple[Item, Sequence[str] | Part]] = []
+
+    def holders(self, lines: list[str]) -> Iterator[Item | None]:
+        for item, brought in self.waiting:
+            self.latest.update(zip(map(_key, brought.lines) if isinstance(brought, Part) else brought, repeat(item)))
+        self.waiting.clear()
+        return map(self.latest.get, lines)
+
+
+class Seen:
+    """The lines that reads, edits and searches have brought. Whether they are still held is known only later."""
+
+    def __init__(self) -> None:
+        self.by_file: dict[str, _Index] = defaultdict(_Index)  # under "", the lines of all files
+        self.results: dict[Item, list[tuple[str, list[str]]]] = {}  # of searches that have not been sent yet
+        self.taken = 0  # items
+
+    def _take(self, item: Item, name: str, brought: Sequence[str] | Part) -> None:
+        for key in {"", name}:
+            self.by_file[key].waiting.append((item, brought))
 
     def _catch_up(self, items: list[Item], call: int) -> None:
         """Take in what this call was sent. The results of tools that ran beside a search were not yet held."""
-        waiting, self.unsent = self.unsent, []
-        while self.indexed < len(items) and (item := items[self.indexed]).first <= call:
-            waiting += [(item, _name(p.file.path), map(_key, p.lines)) for p in item.parts if p.file is not None]
-            self.indexed += 1
-        for item, name, lines in sorted(waiting, key=lambda entry: entry[0].first):
-            if item.first > call:
-                self.unsent.append((item, name, lines))
-                continue
-            found = dict(zip(map(hash, lines), repeat(item)))
-            self.anywhere.update(found)
-            if name:
-                self.by_file[name].update(found)
+        while self.taken < len(items) and (item := items[self.taken]).first <= call:
+            self.taken += 1
+            for part in item.parts:
+                if part.file is not None:
+                    self._take(item, _name(part.file.path), part)
+            for name, lines in self.results.pop(item, ()):
+                self._take(item, name, lines)
 
     def compare(self, item: Item, text: str, items: list[Item], call: int) -> None:
         """Add these results of the search that `call` asked for to `item.search`."""
@@ -53,9 +65,8 @@ class Seen:
                 by_path[path].append(line)
         search = item.search = item.search or Search(Counter())
         for path, lines in by_path.items():
-            known = self.by_file[_name(path)] if path else self.anywhere
-            search.holders.update(map(known.get, map(hash, lines)))
-            self.unsent.append((item, _name(path), lines))
+            search.holders.update(self.by_file[_name(path)].holders(lines))
+            self.results.setdefault(item, []).append((_name(path), lines))
 
 
 def searched_lines(item: Item) -> tuple[int | None, int | None]:

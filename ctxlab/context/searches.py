@@ -12,6 +12,7 @@ TELLING = 16  # characters; a shorter line, such as `return nil`, is in every fi
 REMARK_LINES = 3  # so few lines with no path or number are likely the tool's own, such as that it found nothing
 # As grep prints a line: `path:12:text`, `path-12-text`, `path:text`, `12:text` or `12-text`. Or any other line.
 _RESULT = re.compile(r"^(?:([^\s:]{1,300}\.\w{1,10})(?::\d+:|-\d+-|:)|(\d+)[:-])?(.*)", re.MULTILINE)
+_FILE_NAME = re.compile(r"(?<![\w.-])[\w.-]+\.\w{1,10}\b")
 _key = attrgetter("key")
 
 
@@ -38,13 +39,9 @@ class Seen:
     """The lines that reads, edits and searches have brought. Whether they are still held is known only later."""
 
     def __init__(self) -> None:
-        self.by_file: dict[str, _Index] = defaultdict(_Index)  # under "", the lines of all files
+        self.by_file: dict[str, _Index] = defaultdict(_Index)  # under "", results of no known file
         self.results: dict[Item, list[tuple[str, list[str]]]] = {}  # of searches that have not been sent yet
         self.taken = 0  # items
-
-    def _take(self, item: Item, name: str, brought: Sequence[str] | Part) -> None:
-        for key in {"", name}:
-            self.by_file[key].waiting.append((item, brought))
 
     def _catch_up(self, items: list[Item], call: int) -> None:
         """Take in what this call was sent. The results of tools that ran beside a search were not yet held."""
@@ -52,9 +49,9 @@ class Seen:
             self.taken += 1
             for part in item.parts:
                 if part.file is not None:
-                    self._take(item, _name(part.file.path), part)
+                    self.by_file[_name(part.file.path)].waiting.append((item, part))
             for name, lines in self.results.pop(item, ()):
-                self._take(item, name, lines)
+                self.by_file[name].waiting.append((item, lines))
 
     def compare(self, item: Item, text: str, items: list[Item], call: int) -> None:
         """Add these results of the search that `call` asked for to `item.search`."""
@@ -65,8 +62,11 @@ class Seen:
                 by_path[path].append(line)
         search = item.search = item.search or Search(Counter())
         for path, lines in by_path.items():
-            search.holders.update(self.by_file[_name(path)].holders(lines))
-            self.results.setdefault(item, []).append((_name(path), lines))
+            # A search of one file does not print its name, so try those in the command.
+            names = [_name(path)] if path else [*dict.fromkeys(_FILE_NAME.findall(item.title)), ""]
+            candidates = zip(*(self.by_file[name].holders(lines) for name in names), strict=True)
+            search.holders.update(next(filter(None, holders), None) for holders in candidates)
+            self.results.setdefault(item, []).extend((name, lines) for name in names)
 
 
 def searched_lines(item: Item) -> tuple[int | None, int | None]:

@@ -276,3 +276,10 @@ def test_no_field_of_a_wrong_type_raises(tmp_path, wrong):
                 registry.read(registry.sources_in(path)[0], log := Log(path, lambda *_: None))
                 read += bool(log.calls)
     assert read > 400
+
+
+def test_what_the_user_of_an_interactive_run_types_is_a_prompt(tmp_path):
+    run = old_run("cat a.py", "ls")
+    run["messages"][3] = {"role": "user", "content": "Not that.", "extra": {"interrupt_type": "UserRejection"}}
+    s = ctxlab.load(save(tmp_path / "run.json", run))
+    assert s.turns.height == 2 and s.holdings.is_empty()

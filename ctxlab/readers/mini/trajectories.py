@@ -117,8 +117,9 @@ class Run:
         """All that is not the model's has the user's role, unless it answers a tool call."""
         block = content_block("notice", message.get("content") or message.get("output"), self.model)
         block.call_id = string(message.get("tool_call_id") or message.get("call_id")) or None
-        if string(extra.get("interrupt_type")).startswith("User") or not self.thread.requests:
+        if (cause := string(extra.get("interrupt_type"))).startswith("User") or not self.thread.requests:
             block.kind = "prompt"
+            block.stopped = "rejection" if "Rejection" in cause else "interruption" if "Interruption" in cause else None
         elif block.call_id or self.awaited:
             block.kind, block.outputs = "tool_output", (shell_output(block.text),)
         self.awaited = False

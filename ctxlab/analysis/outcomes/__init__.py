@@ -1,0 +1,1 @@
+"""Benchmark runs against their outcomes."""

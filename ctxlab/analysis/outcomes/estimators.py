@@ -38,6 +38,15 @@ def _allowed_for(runs: pl.DataFrame, allowance: str) -> list[np.ndarray]:
     return [*columns, np.log1p(runs["changed_files"].to_numpy())] if allowance == ALLOWANCES[2] else columns
 
 
+def _independent(columns: list[np.ndarray]) -> list[np.ndarray]:
+    """Without those that add nothing, as the size of the patch does if every run changed one file."""
+    kept: list[np.ndarray] = []
+    for column in columns:
+        if np.linalg.matrix_rank(np.column_stack([*kept, column])) > len(kept):
+            kept.append(column)
+    return kept
+
+
 def _fit(runs: pl.DataFrame, outcome: str, measure: str, allowance: str) -> dict[str, Any] | None:
     """Least squares, also for success: unlike an odds ratio, its slope means the same whatever is allowed for."""
     from statsmodels.regression.linear_model import OLS
@@ -48,9 +57,9 @@ def _fit(runs: pl.DataFrame, outcome: str, measure: str, allowance: str) -> dict
     x, y = runs[measure].to_numpy(), runs[outcome].cast(pl.Float64).to_numpy()
     if min((values != np.median(values)).sum() for values in (x, y)) < FEWEST_OF_A_KIND:
         return None
-    others, step = np.column_stack(_allowed_for(runs, allowance)), x.std(ddof=1)
-    design = np.column_stack([x / step, others])
-    if np.linalg.matrix_rank(design) == np.linalg.matrix_rank(others):
+    others, step = _independent(_allowed_for(runs, allowance)), x.std(ddof=1)
+    design = np.column_stack([x / step, *others])
+    if np.linalg.matrix_rank(design) == len(others):
         return None
     model, tasks = OLS(np.log(y) if outcome in IN_LOGS else y, design), runs["task"].rank("dense").to_numpy()
     if runs["task"].is_duplicated().any():
@@ -70,9 +79,9 @@ def fit_associations(runs: pl.DataFrame) -> pl.DataFrame:
     for outcome in ("resolved", *IN_LOGS):
         for allowance in ALLOWANCES:
             family = [row for measure in MEASURES if (row := _fit(runs, outcome, measure, allowance))]
-            corrected = multipletests([row["p_value"] for row in family], method="holm")[1] if family else []
-            rows += [row | {"p_holm": p} for row, p in zip(family, corrected, strict=True)]
-    return pl.DataFrame(rows, schema=ASSOCIATIONS | INTERVAL | {"p_holm": pl.Float64})
+            corrected = multipletests([row["p_value"] for row in family], method="holm-sidak")[1] if family else []
+            rows += [row | {"p_corrected": p} for row, p in zip(family, corrected, strict=True)]
+    return pl.DataFrame(rows, schema=ASSOCIATIONS | INTERVAL | {"p_corrected": pl.Float64})
 
 
 def _difference(pairs: pl.DataFrame, outcome: str) -> dict[str, Any] | None:
@@ -111,8 +120,8 @@ def associations(h: Frames, outcomes: Any) -> tuple[pl.DataFrame, pl.DataFrame]:
 
     `outcomes` is a CSV file or a frame with `task` and `resolved`. It may add `repository`, and must add `session_id`
     if a task has several runs. `change` is for one `step`, a standard deviation, more of the measure: a difference in
-    the share resolved, or a relative change in cost or input. Its interval is 95%. `p_holm` allows for trying every
-    measure. What too few runs vary in gets no row.
+    the share resolved, or a relative change in cost or input. Its interval is 95%. `p_corrected` allows for trying
+    every measure. What too few runs vary in gets no row.
     """
     _need_statsmodels()
     runs = scored_runs(h, outcomes)

@@ -32,6 +32,8 @@ BY_SESSION = {
         "trace",
         "within_sessions",
         "friction",
+        "associations",
+        "paired",
         "follow_up",
         "project_names",
     )

@@ -10,6 +10,7 @@ from ctxlab.analysis.carrying import by_file, overhead
 from ctxlab.analysis.frictions import friction, friction_by_call, within_sessions
 from ctxlab.analysis.growth import labelled_calls
 from ctxlab.analysis.losses import lost_items, rediscovered
+from ctxlab.analysis.outcomes.estimators import associations, paired
 from ctxlab.analysis.plans.followup import follow_up
 from ctxlab.analysis.projects import project_names
 from ctxlab.analysis.repeats import offenders
@@ -28,6 +29,7 @@ __all__ = [
     "NOISE",
     "SIGNAL",
     "WHAT",
+    "associations",
     "bill",
     "by_file",
     "cache_misses",
@@ -43,6 +45,7 @@ __all__ = [
     "noise_by_kind",
     "offenders",
     "overhead",
+    "paired",
     "project_names",
     "rediscovered",
     "rough_signal",

@@ -341,6 +341,8 @@ CHECKS: tuple[Callable[[Review], Finding | None], ...] = (
     rediscovery,
     cache_expiry,
 )
+# Their advice is about habits, and the agent of a benchmark has no user.
+FOR_A_USER = (past_commit, reverted_work, long_prompt, rediscovery, cache_expiry)
 
 
 @per_session
@@ -349,7 +351,8 @@ def findings(s: Frames, most: int = MOST) -> pl.DataFrame:
     if s.calls.is_empty():
         return pl.DataFrame(schema=SCHEMA)
     review = Review(s)
-    found = [finding for check in CHECKS if review.calls.height and (finding := check(review))]
+    checks = [check for check in CHECKS if review.agent.attended or check not in FOR_A_USER]
+    found = [finding for check in checks if review.calls.height and (finding := check(review))]
     measure, whole = ("usd", "cost_usd") if review.priced else ("tokens", "input_tokens")
     worthwhile = (pl.col(measure) >= MIN_SHARE * float(review.calls[whole].sum())) & (pl.col("tokens") >= MIN_TOKENS)
     return (

@@ -263,7 +263,7 @@ class ThreadRows:
                     sha=commit.sha,
                     call=self.base + call.index,
                     subject=commit.subject,
-                    in_repository=commit.changes is not None,
+                    in_repository=commit.changes is not None and commit.sha is not None,
                 )
 
     def episodes(self) -> Iterator[Row]:

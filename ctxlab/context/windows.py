@@ -162,6 +162,8 @@ class _Window:
             shortfall = self.total + self.slack - reported
             if self.rebuilt:
                 self.shrink_unlogged(self.total - reported if self.slack == 0 else 0, now)
+            elif self.trace.thread.only_grows:
+                pass
             elif reported < self.previous and shortfall > (reported / 50 if routine or self.lost else 0):
                 self.evict(call, reported, now)
             self.size_opaque(call, reported, now)

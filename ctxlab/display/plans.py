@@ -10,6 +10,7 @@ from ctxlab.readers.registry import AGENTS
 from ctxlab.tables.frames import Frames
 
 NO_STEP = "Nothing is worth changing: no step would be sure to save enough to pay for what it costs."
+NO_USER = "A benchmark run gets no plan: the steps are the habits and settings of an agent's user."
 NO_USAGE = "No plan can be made without a log of the tokens that were used."
 BASIS = (
     "The figures are estimates at API list prices, from replaying the main conversations. Each step is priced after"
@@ -48,6 +49,8 @@ def _entry(step: dict[str, Any], many: bool) -> str:
 def show_plan(s: Frames) -> Html:
     """The steps of `ctxlab.plan`, each with what to paste and what it risks."""
     if (rows := plan(s)).is_empty():
+        if s.sessions.height and not any(AGENTS[name].attended for name in s.sessions["agent"]):
+            return say(NO_USER)
         return say(NO_USAGE if s.sessions["lower_bound"].all() else NO_STEP)
     parts, many = [], s.sessions.height > 1
     for (agent,), steps in rows.group_by("agent", maintain_order=True):

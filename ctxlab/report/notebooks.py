@@ -35,6 +35,7 @@ PARAMETERS: dict[str, dict[str, Any]] = {
     "08_history": HISTORY | {"target": 0.5, "changed_on": None, "redact": False, "pages": None},
     "09_article": SESSION,
     "10_buried_signal": SESSION | {"pattern": None, "paths": None},
+    "11_outcomes": dict.fromkeys(("runs", "outcomes", "second_runs", "second_outcomes", "prices")),
     "12_new_question": SESSION | {"pattern": None},
 }
 IN_A_REPORT = list(PARAMETERS)[:8]

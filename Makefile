@@ -5,6 +5,7 @@
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 READY := $(VENV)/.ready
+DEV := $(VENV)/.ready-dev
 PYTHON ?= $(shell for p in python3 python python3.14 python3.13 python3.12 python3.11; do \
 	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
 
@@ -16,12 +17,25 @@ PAGE := $${OUT:+--output "$$OUT"} --params "$$PARAMS" $(call given,KEEP,--keep-n
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
 
-$(READY): pyproject.toml constraints.txt
+# Only what the target needs is installed, with uv if it is on the PATH.
+define install
 	@test -n "$(PYTHON)" || { echo "ctxlab needs Python 3.11 or newer; name it with PYTHON=" >&2; exit 2; }
-	@echo "Setting up $(VENV), which takes a minute or two." >&2
-	@test -x "$(BIN)/pip" || "$(PYTHON)" -m venv "$(VENV)"
-	@"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable ".[dev]" >&2
-	@touch $@
+	@echo "Setting up $(VENV), which can take a minute or two." >&2
+	@if command -v uv >/dev/null; then \
+		{ test -x "$(BIN)/python" || "$(PYTHON)" -m venv --without-pip "$(VENV)"; } && \
+		uv pip install --quiet --python "$(BIN)/python" --constraint constraints.txt --editable "$1"; \
+	else \
+		{ test -x "$(BIN)/pip" || "$(PYTHON)" -m venv "$(VENV)"; } && \
+		"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable "$1"; \
+	fi >&2
+	@touch $(READY) $@
+endef
+
+$(READY): pyproject.toml constraints.txt
+	$(call install,.)
+
+$(DEV): pyproject.toml constraints.txt
+	$(call install,.[dev])
 
 report: $(READY) ## Write a report: [SESSION=file|id|latest|folder|glob] [REDACT=1] [REPO=] [NOTEBOOKS="01 03"] [PARAMS="target=0.3"] [KEEP=1] [OUT=]
 	@"$(BIN)/ctxlab" report $(PAGE) --notebooks "$$NOTEBOOKS" $${REPO:+--repo "$$REPO"} $(call given,REDACT,--redact) -- "$$SESSION"
@@ -32,13 +46,13 @@ history: $(READY) ## Write the report of all your sessions: [SESSION=folder|glob
 lab: $(READY) ## Open working copies of the notebooks in JupyterLab: [SESSION=file|id|latest] [REPO=] [LAB_OPTIONS=]
 	@"$(BIN)/ctxlab" lab $${REPO:+--repo "$$REPO"} --options="$$LAB_OPTIONS" -- "$$SESSION"
 
-test: $(READY) ## Run ruff, mypy, pytest and nbval
+test: $(DEV) ## Run ruff, mypy, pytest and nbval
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
 	"$(BIN)/pytest"
 
-notebooks: $(READY) ## Run the notebooks on the samples, and store the outputs that nbval compares
+notebooks: $(DEV) ## Run the notebooks on the samples, and store the outputs that nbval compares
 	"$(BIN)/jupyter-nbconvert" --execute --inplace --ExecutePreprocessor.record_timing=False notebooks/*.ipynb
 
 docs: $(READY) ## Generate docs/tables.md from ctxlab/tables/schema.py
@@ -47,7 +61,7 @@ docs: $(READY) ## Generate docs/tables.md from ctxlab/tables/schema.py
 drift: $(READY) ## List the record types in the installed Codex's schema that we do not handle: [CODEX=program]
 	@"$(BIN)/python" tools/codex_schema.py -- "$${CODEX:-codex}"
 
-bench: $(READY) ## Measure speed and memory beside other tools: FOLDER=your/transcripts [PARAMS="--help"]
+bench: $(DEV) ## Measure speed and memory beside other tools: FOLDER=your/transcripts [PARAMS="--help"]
 	@"$(BIN)/python" -m benchmarks.run $$PARAMS -- "$$FOLDER"
 
 lock: ## Pin the newest dependencies in constraints.txt (needs uv)

@@ -1,4 +1,4 @@
-"""Measure ctxlab on a folder of transcripts, beside ccusage and claude-code-log where they are installed."""
+"""Measure ctxlab on a folder of transcripts, beside ccusage, codeburn and claude-code-log where they are installed."""
 
 import argparse
 import json
@@ -19,6 +19,7 @@ from benchmarks.copies import lengthened, multiply, sessions_in
 from benchmarks.measuring import CTXLAB, in_turns, ratio, run, timed
 from ctxlab.readers.io.files import MAX_EXPANDED_BYTES
 from ctxlab.readers.io.records import MAX_LINE_BYTES
+from tests.scripts import Codex, source
 
 PEERS = Path(__file__).parents[1] / ".peers"
 HISTORY = [*CTXLAB, "history", "--json"]
@@ -28,6 +29,16 @@ load, replay = ctxlab.load, ctxlab.replay
 began = time.perf_counter(); s = load(sys.argv[1]); loaded = time.perf_counter(); replay(s)
 print(loaded - began, time.perf_counter() - loaded)
 """
+LOAD_TIME = """
+import sys, time, ctxlab.locations
+ctxlab.load(ctxlab.locations.SAMPLE)  # so that the libraries are loaded
+began = time.perf_counter(); ctxlab.load(sys.argv[1]); print(time.perf_counter() - began)
+"""
+COMPARED = (
+    *(("cold", other) for other in ("earlier", "ccusage", "codeburn")),
+    ("filtered", "cold"),
+    *((ours, "ccusage") for ours in ("warm", "first page", "warm page")),
+)
 LOAD = "import sys, ctxlab; print(ctxlab.load(sys.argv[1]).calls.height)"
 
 
@@ -47,23 +58,68 @@ def largest(args: argparse.Namespace, agent: str) -> Path | None:
     )
 
 
+def _since(sessions: list[dict[str, str]]) -> tuple[str, int]:
+    """The day that keeps nearest to 2% of the sessions, and how many that is."""
+    days = sorted(row["started"][:10] for row in sessions if row["started"])
+    kept = {day: sum(other >= day for other in days) for day in days}
+    return min(kept.items(), key=lambda pair: abs(pair[1] - 0.02 * len(sessions)))
+
+
 def history(args: argparse.Namespace, home: Path) -> Iterator[str]:
     once = sum(file.stat().st_size for group in sessions_in(args.folder).values() for files in group for file in files)
     size = multiply(args.folder, home, max(round(args.megabytes * 1e6 / once), 1))
     peak = run(HISTORY, home, cold=True, watch=True).peak_mb
-    totals = json.loads(run(HISTORY, home).output)["totals"]
+    found, page = json.loads(run(HISTORY, home).output), [*CTXLAB, "history", "-o", "history.html"]
+    totals, (since, kept) = found["totals"], _since(found["sessions"])
     yield f"{size / 1e6:.0f} MB, {totals['sessions']} sessions, {totals['input_tokens'] / 1e9:.2f}B input tokens"
-    timers = {"cold": lambda: timed(HISTORY, home, cold=True), "warm": lambda: timed(HISTORY, home)}
-    timers["reading"] = lambda: timed([sys.executable, str(Path(__file__).with_name("reading.py"))], home)
+    cached = sum(path.stat().st_size for path in (home / "cache/sessions").iterdir())
+    yield f"a cache of {cached / 1e6:.0f} MB; the filter keeps {kept} sessions"
+    timers = {
+        "filtered": lambda: timed([*HISTORY, "--since", since], home, cold=True),
+        "cold": lambda: timed(HISTORY, home, cold=True),
+        "warm": lambda: timed(HISTORY, home),
+        "first page": lambda: timed(page, home),
+        "warm page": lambda: timed(page, home),
+    }
     if ccusage := peer("ccusage"):
         command = [ccusage, "daily", "--json", "--offline"]
         seen = json.loads(run(command, home).output)["totals"]["totalTokens"]
         yield f"{run([ccusage, '--version'], home).output.strip()} finds {seen / 1e9:.2f}B tokens"
         timers["ccusage"] = lambda: timed(command, home)
+    if codeburn := peer("codeburn"):
+        timers["codeburn"] = lambda: codeburn_cold(codeburn, home)
+    if args.against:
+        earlier = ["env", f"PYTHONPATH={args.against}", *HISTORY]
+        timers["earlier"] = lambda: timed(earlier, home, cold=True)
     times = in_turns(args.repeats, **timers)
     yield f"{medians(times)}; peak {peak:.0f} MB over all processes"
-    for name in ("cold", "warm", "reading") if ccusage else ():
-        yield f"{name} ÷ ccusage {ratio(times[name], times['ccusage'])}"
+    for ours, theirs in COMPARED:
+        if theirs in times:
+            yield f"{ours} ÷ {theirs} {ratio(times[ours], times[theirs])}"
+
+
+def codeburn_cold(program: str, home: Path) -> float:
+    """With an empty cache, and with no way to fetch prices."""
+    shutil.rmtree(home / ".cache/codeburn", ignore_errors=True)
+    offline = ["env", "NODE_OPTIONS=--import=data:text/javascript,globalThis.fetch=undefined"]
+    return timed([*offline, program, "report", "--from", "2000-01-01", "--to", "2100-01-01", "--format", "json"], home)
+
+
+def many_files(args: argparse.Namespace, home: Path) -> Iterator[str]:
+    """One episode that reads them all, and edits every tenth."""
+    for files in (500, 5000):
+        log = Codex(limit=10**8).prompt()
+        for n in range(files):
+            log.read(f"src/f{n}.js", source(f"f{n}", 30))
+        for n in range(0, files, 10):
+            log.edit(f"src/f{n}.js", source(f"f{n}", 1), [f"let changed{n} = 1;"])
+        log.commit().say().save(home, f"{files}.jsonl")
+
+    def load(files: int) -> float:
+        return float(run([sys.executable, "-c", LOAD_TIME, f"{files}.jsonl"], home, cold=True).output)
+
+    times = in_turns(args.repeats, few=lambda: load(500), many=lambda: load(5000))
+    yield f"500 and 5,000 files, without start-up: {medians(times)}; ratio {ratio(times['many'], times['few'])}"
 
 
 def scaling(args: argparse.Namespace, home: Path) -> Iterator[str]:
@@ -152,11 +208,12 @@ def cache_model(args: argparse.Namespace, home: Path) -> Iterator[str]:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (history, report, cache_model, scaling, limits)}
+    parts = {part.__name__: part for part in (history, report, cache_model, many_files, scaling, limits)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=lambda name: Path(name).expanduser().resolve() if name else None)
     parser.add_argument("--only", action="append", choices=parts, help="by default, all; limits writes a 1 GiB file")
     parser.add_argument("--megabytes", type=int, default=190, help="the size to multiply the history to")
+    parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="an earlier ctxlab, for the cold history")
     parser.add_argument("--repeats", type=int, default=7)
     args = parser.parse_args()
     if args.folder is None or not any(sessions_in(args.folder).values()):

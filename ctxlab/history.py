@@ -5,12 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from datetime import date, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
-from ctxlab.analysis.projects import project_names
-from ctxlab.analysis.redaction import Aliases, redacted_table
 from ctxlab.context.options import Options
 from ctxlab.display.sentences import omissions
 from ctxlab.errors import TranscriptError
@@ -20,7 +18,9 @@ from ctxlab.readers.io.values import well_formed
 from ctxlab.readers.registry import AGENTS, agent_of
 from ctxlab.session import TEXTS, Session, compiled
 from ctxlab.store.members import Member, members_of
-from ctxlab.tables.frames import Frames, Items, Transcribed
+from ctxlab.store.outlines import Filter
+from ctxlab.store.redaction import Aliases, redacted_table
+from ctxlab.tables.frames import Frames, Items, T, Transcribed
 from ctxlab.tables.prices import Prices, read_overrides
 from ctxlab.tables.schema import TABLES, Tables
 
@@ -41,6 +41,30 @@ SUMMED = (
 )
 
 
+EVERYTHING = Filter()
+
+
+class _Part(Frames):
+    """One session of a history. It reads a table on first use, and keeps the results of slow analyses in the cache."""
+
+    def __init__(self, member: Member, row: pl.DataFrame) -> None:
+        self._member, self.sessions = member, row
+
+    def __getattr__(self, name: str) -> pl.DataFrame:
+        if name not in TABLES:
+            raise AttributeError(name)
+        setattr(self, name, table := self._member.tables(name)[name])
+        return table
+
+    def remember(self, name: str, work_out: Callable[[], T]) -> T:
+        return cast(T, self._member.note(name, work_out))
+
+    def settle(self) -> None:
+        self._member.save_notes()
+        for name in TABLES.keys() - {"sessions"}:
+            vars(self).pop(name, None)
+
+
 class History(Transcribed):
     """The tables of a Session, for all sessions, each read on first use. `skipped` lists the files that failed."""
 
@@ -53,6 +77,8 @@ class History(Transcribed):
         rows = [m.row | {key: m.row[key] and datetime.fromisoformat(m.row[key]) for key in times} for m in members]
         self.sessions = pl.DataFrame(rows, schema=TABLES["sessions"].schema)
         if redacted:  # aliases would hide which folders are one project
+            from ctxlab.analysis.projects import project_names
+
             named = self.sessions.with_columns(project_names(self.sessions), repository=pl.lit(None, pl.String))
             self.sessions = redacted_table("sessions", named, self._aliases)
         self.sources = {key: m.job.source for key, m in zip(self.sessions["session_id"], members, strict=True)}
@@ -81,7 +107,9 @@ class History(Transcribed):
         return map(self._session, self._members)
 
     def _split(self) -> Iterator[Frames]:
-        return iter(self)
+        if self.redacted:
+            return iter(self)
+        return (_Part(member, self.sessions[n]) for n, member in enumerate(self._members))
 
     def __len__(self) -> int:
         return len(self._members)
@@ -139,11 +167,10 @@ def history_of(
     failures: list[TranscriptError],
     executor: Executor | None = None,
     progress: bool | None = None,
-    wanted: Callable[[dict[str, Any]], bool] = lambda _: True,
+    wanted: Filter = EVERYTHING,
 ) -> History:
-    """Sessions are filtered last, so that one which is left out still keeps the calls that others repeat."""
-    members, failed = members_of(files, options, executor, progress)
-    return History([member for member in members if wanted(member.row)], sorted(map(str, [*failures, *failed])))
+    members, failed = members_of(files, options, executor, progress, wanted)
+    return History(members, sorted(map(str, [*failures, *failed])))
 
 
 def load_history(
@@ -168,16 +195,10 @@ def load_history(
     agents = {agent} if isinstance(agent, str) else set(agent or AGENTS)
     if unknown := agents - AGENTS.keys():
         raise ValueError(f"no agent {unknown.pop()!r}; there are {', '.join(AGENTS)}")
-    first, last = (day and date.fromisoformat(str(day)[:10]).isoformat() for day in (since, until))
+    first, last = (date.fromisoformat(str(day)[:10]).isoformat() if day else None for day in (since, until))
     failures: list[TranscriptError] = []
     files, options = find_sources(paths, failures.append), Options(prices=read_overrides(prices))
     if paths and failures and not files:
         raise failures[0]
     files = {source: paths for source, paths in files.items() if agent_of(source).name in agents}
-
-    def wanted(row: dict[str, Any]) -> bool:
-        day = (row["started"] or "")[:10]
-        in_time = not (first or last) or bool(day and (first or day) <= day <= (last or day))
-        return in_time and (project or "").lower() in f"{row['project'] or ''}\n{row['repository'] or ''}".lower()
-
-    return history_of(files, options, failures, executor, progress, wanted)
+    return history_of(files, options, failures, executor, progress, Filter(first, last, project))

@@ -7,7 +7,6 @@ import os
 from collections.abc import Sequence
 
 import ctxlab.charts  # noqa: F401
-from ctxlab.analysis.redaction import redacted
 from ctxlab.display.commits import commit_view
 from ctxlab.display.explorer import explorer
 from ctxlab.display.html import Html, say
@@ -19,6 +18,7 @@ from ctxlab.history import History, load_history
 from ctxlab.locations import IN_REPORT, SAMPLE, SAMPLE_RUNS, SAMPLES
 from ctxlab.readers.discovery import PathLike
 from ctxlab.session import Session, load
+from ctxlab.store.redaction import redacted
 from ctxlab.tables.prices import Prices
 from ctxlab.wording import counted, dollars, duration, percent, tokens
 

@@ -6,13 +6,12 @@ from typing import Any
 
 import polars as pl
 
-from ctxlab.analysis import signal, windows
 from ctxlab.context.options import Options, options_from
 from ctxlab.display.sentences import card, omissions
 from ctxlab.readers.agents import Source
 from ctxlab.readers.discovery import PathLike, resolve
 from ctxlab.readers.texts import Key, read_texts
-from ctxlab.store import cache
+from ctxlab.store import cache, packing
 from ctxlab.tables.frames import Items, Transcribed, json_safe
 from ctxlab.tables.prices import Prices
 from ctxlab.tables.schema import Tables
@@ -54,12 +53,16 @@ class Session(Transcribed):
 
     def window(self, call: int | None = None, turn: int | None = None, thread: str = "main") -> pl.DataFrame:
         """The items of one call's window, or of a turn's last, in order. An item has a row for each of its labels."""
+        from ctxlab.analysis import windows
+
         if (call is None) == (turn is None):
             raise ValueError("give either call= or turn=")
         return windows.window(self, windows.pick_call(self, call, turn, thread))
 
     def signal(self, turns: tuple[int, int], thread: str = "main") -> pl.DataFrame:
         """The signal of a range of turns, both ends included, as one row shaped like `episodes`."""
+        from ctxlab.analysis import signal
+
         return signal.signal_of_turns(self, *turns, thread)
 
     def text(self, item: int) -> str:
@@ -105,12 +108,13 @@ class Session(Transcribed):
 
 def load_source(source: Source, options: Options) -> Session:
     slot = cache.slot_for(source, options)
-    if found := slot.find():
-        return Session(cache.unpack(found[1]), source)
+    if found := slot.tables():
+        return Session(packing.unpack(found[0]), source)
     from ctxlab.context.build import build
 
     built = build(source, options)
-    slot.store(cache.pack(built.tables, built.request_ids))
+    slot.write("tables", packing.pack(built.tables, built.request_ids))
+    cache.prune()
     return Session(built.tables, source)
 
 

@@ -31,7 +31,7 @@ def assert_same_tables(one, other):
 
 
 def entries():
-    return list(Path(os.environ["CTXLAB_CACHE"]).rglob("*.parquet"))
+    return list(Path(os.environ["CTXLAB_CACHE"]).rglob("*.tables"))
 
 
 def test_cold_warm_pooled_and_dask_runs_give_identical_tables(tmp_path, monkeypatch):
@@ -126,7 +126,7 @@ def test_the_cache_is_private_and_used(home, tmp_path, monkeypatch):
     path = Codex().prompt().say().save(tmp_path)
     first = ctxlab.load(path)
     (entry,) = entries()
-    assert not any(place.stat().st_mode & 0o077 for place in (entry, *entry.parents[:3]))
+    assert not any(place.stat().st_mode & 0o077 for place in (entry, *entry.parents[:2]))
     monkeypatch.setattr(build, "build", None)
     assert_same_tables(first, ctxlab.load(path))
 
@@ -140,9 +140,10 @@ def test_a_changed_source_or_code_is_built_again(home, tmp_path, monkeypatch):
     assert ctxlab.load(path).summary()["input_tokens"] == 2003
     Codex(id="child", parent_thread_id="thread-1").prompt().say().save(tmp_path, "child.jsonl")
     assert ctxlab.load(path).summary()["input_tokens"] == 3006
-    monkeypatch.setattr(cache, "_code", lambda: "another release")
+    monkeypatch.setattr(cache, "_code", lambda _: "another release")
+    before = entries()[0].read_bytes()
     ctxlab.load(path)
-    assert len(entries()) == 4
+    assert [entry.read_bytes() != before for entry in entries()] == [True]
 
 
 @pytest.mark.parametrize(
@@ -213,7 +214,6 @@ def test_a_stored_version_1_export_still_opens_whole(tmp_path, format):
 def test_tables_longer_than_a_chunk_come_back_whole(home, monkeypatch):
     whole = ctxlab.load(RECORDINGS["codex"])
     entries()[0].unlink()
-    for module in (columns, cache):
-        monkeypatch.setattr(module, "CHUNK_ROWS", 49)
+    monkeypatch.setattr(columns, "CHUNK_ROWS", 49)
     assert_same_tables(whole, ctxlab.load(RECORDINGS["codex"]))
     assert_same_tables(whole, ctxlab.load(RECORDINGS["codex"]))

@@ -78,7 +78,7 @@ def watched(s, policy):
         acting(window)
         seen.append([(e.kind, e.tool_call_id, e.tokens, e.call <= window.call) for e in window.entries])
 
-    Replayer(s).outcomes(watch)
+    Replayer(s).outcomes(watch, policies.Costs())
     return seen
 
 

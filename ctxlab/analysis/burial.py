@@ -6,7 +6,7 @@ import polars as pl
 
 from ctxlab.analysis import conversation
 from ctxlab.tables.frames import Frames, Transcribed, one_session
-from ctxlab.tables.masking import MASK
+from ctxlab.tables.masking.keys import MASK
 
 PATTERN_WORDS = 12
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")

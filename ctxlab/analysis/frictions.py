@@ -8,7 +8,7 @@ import polars as pl
 from ctxlab.analysis.signal import judged_composition
 from ctxlab.tables.frames import Frames, Transcribed, per_session
 from ctxlab.tables.labels import SIGNAL_LABELS
-from ctxlab.tables.masking import masked
+from ctxlab.tables.masking import mask_all
 from ctxlab.tables.schema import TABLES
 
 Corrects = Callable[[str], object]
@@ -35,7 +35,11 @@ def friction(s: Frames, corrects: Corrects | None = None) -> pl.DataFrame:
     replies = _replies(s)
     replies = replies.with_columns(evidence=s.texts(replies)["text"])
     theirs = replies.filter(pl.Series([bool(corrects(text)) for text in replies["evidence"]], dtype=pl.Boolean))
-    theirs = theirs.with_columns(masked("evidence").str.head(EVIDENCE_LENGTH), kind=pl.lit("correction"), guessed=True)
+    theirs = theirs.with_columns(
+        pl.Series("evidence", mask_all(theirs["evidence"].to_list()), pl.String).str.head(EVIDENCE_LENGTH),
+        kind=pl.lit("correction"),
+        guessed=True,
+    )
     ours = s.friction.filter(pl.col("kind") != "correction")
     return pl.concat([ours, theirs.select(TABLES["friction"].schema.names())]).sort("call", maintain_order=True)
 

@@ -3,7 +3,7 @@
 import polars as pl
 
 from ctxlab.readers.tools import POLLS, SHELLS
-from ctxlab.tables.frames import Frames, known_sum, per_session
+from ctxlab.tables.frames import Frames, known_sum, per_session, remembered
 
 LARGE_OUTPUT = 2500
 CALLS_BEFORE_AN_EDIT = 2
@@ -61,6 +61,7 @@ def unused_servers(s: Frames) -> pl.DataFrame:
 
 
 @per_session
+@remembered({"carried_tokens": int, "cost_usd": float, "kind": str, "name": str, "waste": str})
 def _offences(s: Frames) -> pl.DataFrame:
     large = s.items.filter(pl.col("tokens") >= LARGE_OUTPUT, kind="tool_output").with_columns(origin=ORIGIN)
     shell = large.filter(pl.col("origin").is_in(["command", "search", "web"]))

@@ -11,7 +11,7 @@ from ctxlab.analysis import carrying, losses
 from ctxlab.analysis.caching import IDLE, cache_misses
 from ctxlab.analysis.repeats import ORIGIN, needless_reads, unused_servers
 from ctxlab.readers.registry import AGENTS
-from ctxlab.tables.frames import Frames, per_session
+from ctxlab.tables.frames import Frames, per_session, remembered
 from ctxlab.tables.models import HOUR_CACHE
 
 MOST = 5
@@ -345,9 +345,8 @@ CHECKS: tuple[Callable[[Review], Finding | None], ...] = (
 FOR_A_USER = (past_commit, reverted_work, long_prompt, rediscovery, cache_expiry)
 
 
-@per_session
-def findings(s: Frames, most: int = MOST) -> pl.DataFrame:
-    """Ranked by dollars, or by tokens if the session is unpriced."""
+@remembered(SCHEMA)
+def _ranked(s: Frames) -> pl.DataFrame:
     if s.calls.is_empty():
         return pl.DataFrame(schema=SCHEMA)
     review = Review(s)
@@ -355,9 +354,10 @@ def findings(s: Frames, most: int = MOST) -> pl.DataFrame:
     found = [finding for check in checks if review.calls.height and (finding := check(review))]
     measure, whole = ("usd", "cost_usd") if review.priced else ("tokens", "input_tokens")
     worthwhile = (pl.col(measure) >= MIN_SHARE * float(review.calls[whole].sum())) & (pl.col("tokens") >= MIN_TOKENS)
-    return (
-        pl.DataFrame(found, schema=SCHEMA, orient="row")
-        .filter(worthwhile)
-        .sort(measure, "kind", descending=True)
-        .head(most)
-    )
+    return pl.DataFrame(found, schema=SCHEMA, orient="row").filter(worthwhile).sort(measure, "kind", descending=True)
+
+
+@per_session
+def findings(s: Frames, most: int = MOST) -> pl.DataFrame:
+    """Ranked by dollars, or by tokens if the session is unpriced."""
+    return _ranked(s).head(most)

@@ -7,15 +7,18 @@ import io
 import json
 import os
 import shlex
+import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 from ctxlab.cli import commands
-from ctxlab.errors import TranscriptError
+from ctxlab.errors import Abandoned, TranscriptError
 from ctxlab.report import FORMAT_CHECKERS
 
+STOPS = (signal.SIGINT, signal.SIGTERM)
 SESSION = "a transcript's path, a session's id or a prefix of it, or `latest`"
 OWN = f"{SESSION}; by default, the calling agent's, or else `latest`"
 MANY = f"{SESSION}; or a folder or a glob"
@@ -41,6 +44,31 @@ def _notebooks(text: str) -> list[str]:
     return [text] if Path(text).is_file() else [name for word in shlex.split(text) for name in word.split(",") if name]
 
 
+def _page_or_folder(text: str) -> Path:
+    """A closing slash means a folder, whatever its name looks like."""
+    if text.endswith(("/", os.sep)):
+        Path(text).mkdir(parents=True, exist_ok=True)
+    return Path(text)
+
+
+def _stop(number: int, _: object) -> None:
+    for name in STOPS:  # a second one must not cut the tidying up short
+        signal.signal(name, signal.SIG_IGN)
+    raise KeyboardInterrupt(number)
+
+
+@contextmanager
+def _stoppable() -> Iterator[None]:
+    """SIGTERM unwinds as Ctrl-C does, so that workers and kernels end with the command."""
+    before = {name: signal.signal(name, _stop) for name in STOPS}
+    try:
+        yield
+    finally:
+        for name, handler in before.items():
+            if signal.getsignal(name) is _stop:
+                signal.signal(name, handler)
+
+
 def share(text: str) -> float:
     value = float(text.removesuffix("%"))
     value = value / 100 if text.endswith("%") or value > 1 else value
@@ -64,7 +92,9 @@ def _parser() -> argparse.ArgumentParser:
     many.add_argument("--project", metavar="TEXT", help="sessions whose working directory or repository contains this")
     many.add_argument("--agent", action="append", help="as `ctxlab list` names it; may be repeated")
     as_json.add_argument("--json", action="store_true", help="print JSON")
-    pages.add_argument("-o", "--output", type=Path, metavar="PATH", help="the page or its folder (default: reports/)")
+    pages.add_argument(
+        "-o", "--output", type=_page_or_folder, metavar="PATH", help="the page or its folder (default: reports/)"
+    )
     pages.add_argument(
         "--params",
         dest="parameters",
@@ -123,6 +153,8 @@ def _parser() -> argparse.ArgumentParser:
     add = command("text", commands.text, "print an item's whole text, unmasked", loading, prices)
     add("session", metavar="SESSION", help=SESSION)
     add("item", type=int, metavar="ITEM", help="its number in the report or the items table")
+    add = command("cache", commands.cache, "show where the cache is and what it holds")
+    add("--clear", action="store_true", help="delete all of it")
     command("mcp", commands.mcp, "serve summary, status, handoff, report and plan to an agent over stdio")
     return parser
 
@@ -136,9 +168,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
-    args = _parser().parse_args(argv)
     try:
-        args.run(args)
+        args = _parser().parse_args(argv)
+        with _stoppable() if args.run is not commands.mcp else nullcontext():
+            args.run(args)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (TranscriptError, ValueError) as error:
@@ -147,6 +180,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         commands.tell(f"{error.filename}: {error.strerror}" if error.filename else error)
         return 2
-    except KeyboardInterrupt:
-        return 130
+    except KeyboardInterrupt as interrupt:
+        code = 128 + int(interrupt.args[0] if interrupt.args else signal.SIGINT)
+        if isinstance(interrupt, Abandoned):
+            os._exit(code)
+        return code
     return 0

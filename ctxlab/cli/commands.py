@@ -214,6 +214,21 @@ def status(args: Namespace) -> None:
         time.sleep(max(FOLLOW_SECONDS, 3 * (time.monotonic() - began)))  # a long transcript must not hog a core
 
 
+def cache(args: Namespace) -> None:
+    from ctxlab.locations import cache_folder
+    from ctxlab.store.cache import contents, prune, size_limit
+
+    prune()
+    files = contents()
+    sessions = wording.counted(sum(path.suffix == ".tables" for path in files), "session")
+    held = f"{sessions}, {sum(path.stat().st_size for path in files) / 1e6:,.1f} MB"
+    for path in files if args.clear else ():
+        path.unlink(missing_ok=True)
+    print(
+        f"{cache_folder()}: " + (f"cleared {held}" if args.clear else f"{held} of at most {size_limit() / 1e6:,.0f} MB")
+    )
+
+
 def mcp(_: Namespace) -> None:
     try:
         from ctxlab.cli.mcp_server import server

@@ -17,7 +17,7 @@ from ctxlab.history import load_history
 from ctxlab.readers.discovery import calling_session
 from ctxlab.report.reports import write_report
 from ctxlab.session import load
-from ctxlab.store.cache import private_folder
+from ctxlab.store.files import private_folder
 from ctxlab.wording import counted
 
 server = MCPServer(

@@ -5,17 +5,16 @@ from typing import Any
 import polars as pl
 
 from ctxlab import wording as w
-from ctxlab.display.plans import NO_USAGE, NO_USER, plan_text
 from ctxlab.display.sentences import headline_sentences, omissions, worth
-from ctxlab.readers.registry import AGENTS
 
 
 def summary_text(summary: dict[str, Any]) -> str:
-    steps = plan_text(summary["plan"], many=False) if AGENTS[summary["agent"]].attended else NO_USER
+    from ctxlab.display.plans import NO_USAGE, plan_text
+
     lines = [
         *headline_sentences(summary),
         "",
-        NO_USAGE if summary["lower_bound"] else steps,
+        NO_USAGE if summary["lower_bound"] else plan_text(summary["plan"], many=False),
     ]
     if summary["findings"]:
         lines.append("\nThe evidence (estimates of what was paid, which overlap and must not be added):")

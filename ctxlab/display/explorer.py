@@ -8,7 +8,7 @@ from ctxlab.display.html import Html, say, view
 from ctxlab.display.references import arguments
 from ctxlab.tables.frames import Transcribed, one_session
 from ctxlab.tables.labels import COLOURS, NAMES
-from ctxlab.tables.masking import mask_all
+from ctxlab.tables.masking import mask
 
 TEXT_BUDGET = 1_800_000  # characters for all items together
 LONGEST_TEXT = 20_000
@@ -36,7 +36,7 @@ def explorer(s: Transcribed, call: int | None = None, text_budget: int = TEXT_BU
     longest = min(LONGEST_TEXT, 40 * text_budget // max(items.height, 1))
     texts = dict(s.texts(items, characters=longest + 1).select("item", "text").iter_rows())
     cut = min(_fair_length(list(map(len, texts.values())), text_budget), longest)
-    openings = dict(zip(texts, mask_all([text[: cut + 200] for text in texts.values()]), strict=True))
+    openings = {item: mask(texts[item][: cut + 200], title) for item, title in items.select("item", "title").rows()}
     described = {}
     for item, *facts, what in items.select("item", "position", "kind", "turn", "file", "line", WHAT).rows():
         described[item] = [

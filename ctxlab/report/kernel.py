@@ -1,17 +1,22 @@
 """The kernel on which papermill runs a report's notebooks."""
 
+import logging
 import os
 import subprocess
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from jupyter_client.client import KernelClient
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import KernelManager
 
+from ctxlab.errors import POLL_SECONDS, Abandoned
 from ctxlab.locations import IN_REPORT
 from ctxlab.report import FORMAT_CHECKERS
 
@@ -19,12 +24,14 @@ from ctxlab.report import FORMAT_CHECKERS
 OPENING = f"import sys; sys.modules.update(dict.fromkeys({FORMAT_CHECKERS})); import ctxlab.notebook"
 OPTIONS = [f"--IPKernelApp.exec_lines={OPENING}", "--IPKernelApp.ignore_cwd=True"]
 LONGEST_SOCKET_FOLDER = 80
+T = TypeVar("T")
 
 
-class _Shared(KernelManager):
+class Kernel(KernelManager):
     """papermill connects anew for each notebook, and never disconnects from a kernel that it did not start."""
 
     connected: KernelClient | None = None
+    stopped = False
 
     def client(self, **options: Any) -> Any:
         self.disconnect()
@@ -35,12 +42,16 @@ class _Shared(KernelManager):
         if self.connected is not None:
             self.connected.stop_channels()
 
+    def revive(self) -> None:
+        if not self.stopped:
+            self.restart_kernel(now=True)
+
 
 @contextmanager
-def running_kernel() -> Iterator[KernelManager]:
+def _running() -> Iterator[Kernel]:
     """It runs this interpreter, whatever kernels are installed, and none of the user's IPython start-up files."""
     with tempfile.TemporaryDirectory(prefix="ctxlab-", ignore_cleanup_errors=True) as folder:
-        manager = _Shared(
+        manager = Kernel(
             kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),
             client_class="jupyter_client.asynchronous.AsyncKernelClient",
             connection_file=str(Path(folder, "kernel.json")),
@@ -54,5 +65,43 @@ def running_kernel() -> Iterator[KernelManager]:
         try:
             yield manager
         finally:
-            manager.disconnect()
+            manager.stopped = True
             manager.shutdown_kernel(now=True)
+
+
+def _in_background(work: Callable[[], T]) -> Future[T]:
+    """On a thread that, unlike an executor's, does not hold up the end of the process."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
+
+
+def on_kernels(work: Callable[[Kernel], T], meanwhile: Callable[[], object], count: int = 1) -> list[T]:
+    """Run `work` once on each of some new kernels. If this thread is interrupted, they are killed at once.
+
+    On the main thread, papermill would take over the signals, and report one as a dead kernel.
+    """
+
+    def run(kernel: Kernel) -> T:
+        try:
+            return work(kernel)
+        finally:
+            kernel.disconnect()
+
+    with ExitStack() as stack:
+        futures = [_in_background(partial(run, stack.enter_context(_running()))) for _ in range(count)]
+        try:
+            meanwhile()
+            while wait(futures, timeout=POLL_SECONDS).not_done:
+                pass
+            return [future.result() for future in futures]
+        except KeyboardInterrupt as interrupt:
+            logging.disable()  # the threads would complain of their kernels
+            raise Abandoned(*interrupt.args) from None

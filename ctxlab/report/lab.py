@@ -11,7 +11,7 @@ from ctxlab.locations import NOTEBOOKS
 from ctxlab.readers.discovery import describe, resolve
 from ctxlab.report.notebooks import PARAMETERS
 from ctxlab.report.reports import file_name
-from ctxlab.store.cache import write_private
+from ctxlab.store.files import write_private
 
 LAB = Path("lab")
 

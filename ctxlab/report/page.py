@@ -6,6 +6,7 @@ import hashlib
 import html
 import subprocess
 import sys
+import threading
 from collections.abc import Callable, Iterable
 from functools import cache
 from importlib.metadata import version
@@ -14,10 +15,11 @@ from urllib.parse import quote
 
 from ctxlab.display.html import CAVEATS, SCRIPTS, script
 from ctxlab.locations import asset
-from ctxlab.store.cache import private_folder, write_private
+from ctxlab.store.files import private_folder, write_private
 
 # In a process of its own: it holds the interpreter's lock throughout, which would leave the kernel unanswered.
 BUNDLE = "import sys, vl_convert; sys.stdout.buffer.write(vl_convert.javascript_bundle().encode())"
+_PREPARING = threading.Lock()
 
 
 def _sha256(text: str) -> bytes:
@@ -81,7 +83,8 @@ def _once() -> Callable[[str], str]:
 
 def render(notebooks: dict[str, Any], title: str) -> str:
     """The page's policy lets only our own scripts run, by their hashes, and allows no request."""
-    scripts = [*map(asset, SCRIPTS), vega_bundle(), asset("charts.js")]
+    with _PREPARING:
+        scripts = [*map(asset, SCRIPTS), vega_bundle(), asset("charts.js")]
     allowed = " ".join(f"'sha256-{base64.b64encode(_sha256(text)).decode()}'" for text in scripts)
     sections = {name: _cells(notebook) for name, notebook in notebooks.items()}
     page: str = _template().render(
@@ -92,8 +95,9 @@ def render(notebooks: dict[str, Any], title: str) -> str:
 
 def prepare() -> None:
     """Do ahead of time the slow parts of the first `render`."""
-    vega_bundle()
-    _template()
+    with _PREPARING:
+        vega_bundle()
+        _template()
 
 
 def plain_index(pages: Iterable[str]) -> str:

@@ -1,60 +1,120 @@
 """The sessions of a history, from the cache or built, with every call counted once."""
 
 import sys
+import time
+import zlib
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from ctxlab.context.options import Options
 from ctxlab.errors import EmptySessionError, TranscriptError
 from ctxlab.readers.agents import Source
-from ctxlab.store import cache, workers
+from ctxlab.readers.registry import modified
+from ctxlab.store import cache, packing, workers
+from ctxlab.store.outlines import Filter, Outline, outline_of
 from ctxlab.tables.schema import Tables
+
+LIVE_SECONDS = 24 * 3600
+MOST_NOTES = 400
 
 
 @dataclass
 class Member:
-    """One session of a history. Its tables stay on disk unless the cache cannot be written."""
+    """One session of a history."""
 
     job: workers.Job
-    stored: Path | bytes
     row: dict[str, Any]
     requests: list[str]
+    version: int  # of its tables
+    held: bytes | None  # its tables, if they cannot be cached or a transcript that is still growing may replace them
+    noted: bool = False
 
     def tables(self, *names: str) -> Tables:
-        data = self.stored if isinstance(self.stored, bytes) else cache.intact(self.stored)
+        data = self.held or self.job.slot.read("tables")
         if data is None:
             rebuilt = workers.run(self.job)
-            if isinstance(rebuilt, TranscriptError) or cache.facts_of(rebuilt)["session"] != self.row:
+            if isinstance(rebuilt, TranscriptError) or packing.opened(rebuilt).session != self.row:
                 raise TranscriptError(f"{self.job.source.path}: changed since the history was loaded; load it again")
-            data = self.stored = rebuilt
-        return cache.unpack(data, *names)
+            data = self.held = rebuilt
+        return packing.unpack(data, *names)
+
+    @cached_property
+    def notes(self) -> dict[str, Any]:
+        """The results of slow analyses of these tables, by name."""
+        version, notes = msgspec.msgpack.decode(data) if (data := self.job.slot.read("notes")) else (None, {})
+        return notes if version == self.version and len(notes) < MOST_NOTES else {}
+
+    def note(self, name: str, work_out: Callable[[], Any]) -> Any:
+        if name not in self.notes:
+            self.notes[name], self.noted = work_out(), True
+        return self.notes[name]
+
+    def save_notes(self) -> None:
+        if self.noted:
+            self.job.slot.write("notes", msgspec.msgpack.encode([self.version, self.notes]))
+        self.noted = False
 
 
-def _members(
-    jobs: list[workers.Job], executor: Executor | None, progress: bool
-) -> tuple[list[Member], list[TranscriptError]]:
-    members, failures, missing = [], [], []
-    for job in jobs:
-        if found := job.slot.find():
-            members.append(Member(job, found[0], found[2]["session"], found[2]["requests"]))
-        else:
-            missing.append(job)
-    if missing:
+def _member(job: workers.Job, data: bytes, packed: packing.Packed, cached: bool) -> Member:
+    live = time.time() - modified(job.source) < LIVE_SECONDS
+    return Member(job, packed.session, packed.requests, zlib.crc32(data), data if live or not cached else None)
+
+
+@dataclass
+class Builder:
+    executor: Executor | None
+    progress: bool
+    failures: list[TranscriptError] = field(default_factory=list)
+
+    def _run(self, jobs: list[workers.Job], take: Callable[[workers.Job, bytes, bool], None]) -> None:
+        """Hands over each result, with whether it could be cached."""
+        if not jobs:
+            return
         from tqdm import tqdm
 
-        size = sum(job.size for job in missing)
-        with tqdm(total=size, desc="Reading", unit="B", unit_scale=True, leave=False, disable=not progress) as bar:
-            for job, result in workers.run_all(missing, executor):
+        size = sum(job.size for job in jobs)
+        bar = tqdm(total=size, desc="Reading", unit="B", unit_scale=True, leave=False, disable=not self.progress)
+        with bar, closing(workers.run_all(jobs, self.executor)) as results:
+            for job, result in results:
                 bar.update(job.size)
                 if isinstance(result, TranscriptError):
-                    failures.append(result)
+                    self.failures.append(result)
                 else:
-                    facts = cache.facts_of(result)
-                    members.append(Member(job, job.slot.store(result) or result, facts["session"], facts["requests"]))
-    return members, failures
+                    take(job, result, job.slot.write(job.kind, result))
+
+    def members(self, jobs: list[workers.Job]) -> list[Member]:
+        members, missing = [], []
+        for job in jobs:
+            if found := job.slot.tables():
+                members.append(_member(job, *found, cached=True))
+            else:
+                missing.append(job)
+        self._run(missing, lambda job, data, cached: members.append(_member(job, data, packing.opened(data), cached)))
+        return members
+
+    def outlines(self, jobs: list[workers.Job]) -> dict[Source, Outline]:
+        outlines, missing = {}, []
+
+        def take(job: workers.Job, data: bytes, _: bool = True) -> None:
+            outlines[job.source] = msgspec.msgpack.decode(data, type=Outline)
+
+        for job in jobs:
+            if data := job.slot.read("outline"):
+                take(job, data)
+            elif found := job.slot.tables():
+                outlines[job.source] = outline_of(found[1].session, found[1].requests)
+            else:
+                missing.append(job._replace(kind="outline"))
+        self._run(missing, take)
+        return outlines
 
 
 def _job(source: Source, options: Options, files: list[Path]) -> workers.Job:
@@ -101,11 +161,17 @@ def _without_repeats(members: list[Member], files: dict[Source, list[Path]]) -> 
 
 
 def members_of(
-    files: dict[Source, list[Path]], options: Options, executor: Executor | None, progress: bool | None
+    files: dict[Source, list[Path]], options: Options, executor: Executor | None, progress: bool | None, wanted: Filter
 ) -> tuple[list[Member], list[TranscriptError]]:
-    """Oldest first; and the sessions that failed."""
-    progress = sys.stderr.isatty() if progress is None else progress
-    members, failed = _members([_job(source, options, files[source]) for source in files], executor, progress)
-    members, jobs = _without_repeats(members, files)
-    rebuilt, failed_again = _members(jobs, executor, progress)
-    return _in_order(members + rebuilt), [*failed, *(e for e in failed_again if not isinstance(e, EmptySessionError))]
+    """Oldest first; and the sessions that failed. One that is left out still keeps the calls that others repeat."""
+    builder = Builder(executor, sys.stderr.isatty() if progress is None else progress)
+    jobs = [_job(source, options, files[source]) for source in files]
+    if wanted:
+        needed = wanted.needs(builder.outlines(jobs))
+        jobs = [job for job in jobs if job.source in needed]
+    members, jobs = _without_repeats(builder.members(jobs), files)
+    again = replace(builder, failures=[])
+    members = _in_order(members + again.members(jobs))
+    cache.prune()
+    failures = [*builder.failures, *(error for error in again.failures if not isinstance(error, EmptySessionError))]
+    return [member for member in members if wanted.keeps(member.row)], failures

@@ -10,7 +10,7 @@ import polars as pl
 from msgspec import Struct, defstruct
 from msgspec.structs import astuple
 
-from ctxlab.tables.masking import masked
+from ctxlab.tables.masking import mask_all
 
 CHUNK_ROWS = 20_000  # tables are built and stored in pieces, so that a long session is never held twice
 # The columns that quote a transcript.
@@ -51,7 +51,11 @@ class Table:
         while chunk := list(islice(remaining, CHUNK_ROWS)):
             columns = zip(self._as_given.items(), zip(*chunk, strict=True), strict=True)
             ids = pl.Series("session_id", [session_id], TEXT).new_from_index(0, len(chunk))
-            frame = pl.DataFrame([ids, *(pl.Series(name, values, kind) for (name, kind), values in columns)])
+            series = (
+                pl.Series(name, mask_all(values) if name in QUOTED else values, kind)
+                for (name, kind), values in columns
+            )
+            frame = pl.DataFrame([ids, *series])
             chunks.append(frame.with_columns(self._conversions) if self._conversions else frame)
         return pl.concat(chunks) if len(chunks) > 1 else chunks[0] if chunks else self._empty.clone()
 
@@ -61,8 +65,7 @@ class Table:
 
     @cached_property
     def _conversions(self) -> list[pl.Expr]:
-        times = [(pl.col(column.name) * 1e6).cast(INT).cast(TIME) for column in self.columns if column.type is TIME]
-        return times + [masked(column.name) for column in self.columns if column.name in QUOTED]
+        return [(pl.col(column.name) * 1e6).cast(INT).cast(TIME) for column in self.columns if column.type is TIME]
 
     @cached_property
     def _as_given(self) -> pl.Schema:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from functools import wraps
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 import polars as pl
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 P = ParamSpec("P")
+T = TypeVar("T")
 Items = pl.DataFrame | Iterable[int] | None
 
 
@@ -45,9 +46,13 @@ class Frames:
     def __init__(self, tables: Tables | None = None) -> None:
         vars(self).update(tables or {})
 
-    def _remembered(self, name: str, analyse: Callable[[], pl.DataFrame]) -> pl.DataFrame:
-        known: dict[str, pl.DataFrame] = vars(self).setdefault("_known", {})
-        return known[name] if name in known else known.setdefault(name, analyse())
+    def remember(self, name: str, work_out: Callable[[], T]) -> T:
+        """Internal: the result, in plain JSON values, of a slow analysis that depends on the tables alone."""
+        known: dict[str, T] = vars(self).setdefault("_known", {})
+        return known[name] if name in known else known.setdefault(name, work_out())
+
+    def settle(self) -> None:
+        """Internal: an analysis has finished with these tables for now."""
 
     def _split(self) -> Iterator["Frames"]:
         if self.sessions.height == 1:
@@ -80,9 +85,19 @@ def sessions_in(frames: Frames) -> Iterator[Frames]:
     return frames._split()
 
 
-def remembered(frames: Frames, name: str, analyse: Callable[[], pl.DataFrame]) -> pl.DataFrame:
-    """The result of a slow analysis that depends on the tables alone."""
-    return frames._remembered(name, analyse)
+def remembered(schema: Any) -> Callable[[Callable[[Frames], pl.DataFrame]], Callable[[Frames], pl.DataFrame]]:
+    """For a slow analysis with a small result, which a history then keeps in the cache."""
+
+    def decorate(analyse: Callable[[Frames], pl.DataFrame]) -> Callable[[Frames], pl.DataFrame]:
+        @wraps(analyse)
+        def recall(s: Frames) -> pl.DataFrame:
+            return pl.DataFrame(
+                s.remember(analyse.__name__, lambda: analyse(s).select(*schema).rows()), schema, orient="row"
+            )
+
+        return recall
+
+    return decorate
 
 
 def one_session(frames: Frames, what: str) -> None:
@@ -98,12 +113,15 @@ def per_session(
     @wraps(analyse)
     def each(s: Frames, /, *arguments: P.args, **options: P.kwargs) -> pl.DataFrame:
         nothing = [] if s.sessions.height else [Frames({name: t.schema.to_frame() for name, t in TABLES.items()})]
-        return pl.concat(
-            analyse(one, *arguments, **options)
-            .with_columns(session_id=pl.lit(one.sessions["session_id"].first(), pl.String))
-            .select("session_id", pl.exclude("session_id"))
-            for one in nothing or sessions_in(s)
-        )
+        parts = []
+        for one in nothing or sessions_in(s):
+            rows, key = (
+                analyse(one, *arguments, **options).drop("session_id", strict=False),
+                one.sessions["session_id"].first(),
+            )
+            parts.append(rows.insert_column(0, pl.Series("session_id", [key] * rows.height, pl.String)))
+            one.settle()
+        return pl.concat(parts)
 
     return each
 

@@ -73,6 +73,8 @@ def read_overrides(prices: Prices) -> Overrides:
         overrides = {model: {key: float(rate) for key, rate in rates.items()} for model, rates in table.items()}
     except OSError as error:
         raise TranscriptError(f"{origin}: {error.strerror}") from error
+    except json.JSONDecodeError as error:
+        raise TranscriptError(f"{origin}:{error.lineno}: not JSON: {error.msg} at column {error.colno}") from error
     except (ValueError, TypeError, AttributeError) as error:
         raise TranscriptError(f'{origin}: prices must look like {{"model": {{"input": 3, "output": 15}}}}') from error
     for model, rates in overrides.items():

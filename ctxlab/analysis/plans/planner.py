@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,7 @@ from ctxlab.analysis.replay.policies import Policy
 from ctxlab.analysis.replay.runner import FEWER_TURNS, MORE_TURNS, Replayer, Spent, amounts, spent
 from ctxlab.analysis.replay.window import Window
 from ctxlab.readers.registry import AGENTS
-from ctxlab.tables.frames import Frames, remembered, sessions_in
+from ctxlab.tables.frames import Frames, sessions_in
 
 MOST_STEPS = 3
 MIN_SHARE, MIN_USD, MIN_TOKENS = 0.02, 0.25, 200_000  # a step that saves less is not worth taking
@@ -42,13 +44,25 @@ class Together:
 
 
 class Subject:
-    """One session, with what each combination of levers would have spent on it."""
+    """One session, with what each combination of levers would have spent on it. It is replayed only if need be."""
 
     def __init__(self, s: Frames) -> None:
-        self.row, self.replayer = s.sessions.row(0, named=True), Replayer(s)
-        opening = self.replayer.recording.steps[0].arriving
-        self.overhead = sum(item.tokens for item in opening if item.fixed and item.kind != "unlogged_history")
+        self.s, self.row = s, s.sessions.row(0, named=True)
         self.known: dict[tuple[object, ...], np.ndarray] = {}
+        self.overhead: int | None = s.remember("overhead", self._overhead)
+
+    @cached_property
+    def replayer(self) -> Replayer:
+        replayer = Replayer(self.s)
+        self.s.settle()
+        return replayer
+
+    def _overhead(self) -> int | None:
+        """None if it has no main thread of its own."""
+        if self.s.calls.filter(thread="main").is_empty():
+            return None
+        opening = self.replayer.recording.steps[0].arriving
+        return sum(item.tokens for item in opening if item.fixed and item.kind != "unlogged_history")
 
     def _calls(self, chosen: list[Lever], costs: Costs) -> np.ndarray:
         chosen = [lever for lever in chosen if lever.applies(self.replayer.recording)]
@@ -60,9 +74,15 @@ class Subject:
         return self.known[key]
 
     def saving(self, chosen: list[Lever], lever: Lever, costs: Costs, more_turns: float) -> Spent:
-        without, with_it = self._calls(chosen, costs), self._calls([*chosen, lever], costs)
-        before, after = spent(without, without, 0), spent(with_it, without, more_turns)
-        return Spent(before.tokens - after.tokens, before.usd - after.usd)
+        def work_out() -> list[float]:
+            without, with_it = self._calls(chosen, costs), self._calls([*chosen, lever], costs)
+            before, after = spent(without, without, 0), spent(with_it, without, more_turns)
+            return [before.tokens - after.tokens, before.usd - after.usd]
+
+        if not self.s.remember(lever.title, lambda: lever.applies(self.replayer.recording)):
+            return Spent()
+        name = repr(([step.title for step in (*chosen, lever)], *vars(costs).values(), more_turns))
+        return Spent(*self.s.remember(name, work_out))
 
 
 class Planner:
@@ -120,7 +140,7 @@ class Planner:
 
     def steps(self) -> Iterator[tuple[Lever, dict[str, Any]]]:
         # One setting serves every session, so it must leave room in the one with the most overhead.
-        left = max(subject.overhead for subject in self.subjects) + self.costs.dear.left_tokens
+        left = max(subject.overhead or 0 for subject in self.subjects) + self.costs.dear.left_tokens
         groups = levers(self.agent, 2 * left)
         while len(self.chosen) < MOST_STEPS:
             offers = [(lever, group) for group in groups if (lever := self._gentlest(group))]
@@ -136,15 +156,15 @@ def plan_steps(sessions: Iterable[Frames]) -> list[tuple[Lever, dict[str, Any]]]
     """The agent with the most input comes first. A log with no usage at all is too far off to plan from."""
     subjects: dict[str, list[Subject]] = defaultdict(list)
 
-    def noted() -> Iterator[Frames]:
-        for s in sessions:
-            if not s.sessions["lower_bound"][0] and s.calls.filter(thread="main").height:
-                subjects[s.sessions["agent"][0]].append(Subject(s))
-                yield s
-
-    costs = fit_costs(noted())
+    for s in sessions:
+        if not s.sessions["lower_bound"][0] and (subject := Subject(s)).overhead is not None:
+            subjects[subject.row["agent"]].append(subject)
+    costs = fit_costs(subject.s for group in subjects.values() for subject in group)
     order = sorted(subjects, key=lambda agent: -sum(subject.row["input_tokens"] for subject in subjects[agent]))
-    return [step for agent in order for step in Planner(agent, subjects[agent], costs).steps()]
+    steps = [step for agent in order for step in Planner(agent, subjects[agent], costs).steps()]
+    for subject in chain(*subjects.values()):
+        subject.s.settle()
+    return steps
 
 
 def plan(s: Frames) -> pl.DataFrame:
@@ -152,4 +172,4 @@ def plan(s: Frames) -> pl.DataFrame:
 
     Every figure is an estimate. No rows means that nothing is worth changing.
     """
-    return remembered(s, "plan", lambda: pl.DataFrame([row for _, row in plan_steps(sessions_in(s))], schema=SCHEMA))
+    return pl.DataFrame([row for _, row in plan_steps(sessions_in(s))], schema=SCHEMA)

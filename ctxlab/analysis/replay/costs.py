@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from ctxlab.tables.frames import Frames
+from ctxlab.tables.frames import Frames, remembered
 
 ENOUGH_CASES = 8
 FRESH, COMPACTED, CONTINUED = "fresh session", "after a compaction", "after a commit"
@@ -48,6 +48,7 @@ class Range(NamedTuple):
     dear: Costs
 
 
+@remembered(STARTS)
 def starts(s: Frames) -> pl.DataFrame:
     """Each time that the main thread of one session set to work and reached an edit: what that took."""
     calls, items = s.calls.filter(thread="main", kind="turn"), s.items.filter(thread="main")
@@ -83,12 +84,17 @@ def quartiles(cases: pl.DataFrame, least: int = ENOUGH_CASES) -> dict[tuple[str,
     return found
 
 
+def _roughly(value: float) -> float:
+    """The cases support no more than two figures, and one more session then seldom outdates the cached replays."""
+    return float(f"{value:.2g}")
+
+
 def fit_costs(sessions: Iterable[Frames]) -> Range:
     """The quartiles of the cases, each less the median of carrying on after a commit."""
     known = DEFAULTS | quartiles(pl.concat([pl.DataFrame(schema=STARTS), *map(starts, sessions)]))
 
     def extra(start: str, measure: str, n: int) -> float:
-        return max(known[start, measure][n] - known[CONTINUED, measure][1], 0)
+        return _roughly(max(known[start, measure][n] - known[CONTINUED, measure][1], 0))
 
     def costs(n: int) -> Costs:
         return Costs(
@@ -96,8 +102,8 @@ def fit_costs(sessions: Iterable[Frames]) -> Range:
             restart_tokens=extra(FRESH, "tokens", n),
             compaction_calls=extra(COMPACTED, "calls", n),
             compaction_tokens=extra(COMPACTED, "tokens", n),
-            left_tokens=known[COMPACTED, "left_tokens"][n],
-            summary_tokens=known[COMPACTED, "summary_tokens"][n],
+            left_tokens=_roughly(known[COMPACTED, "left_tokens"][n]),
+            summary_tokens=_roughly(known[COMPACTED, "summary_tokens"][n]),
             fetched_back=FETCHED_BACK[n],
             hour_hits=HOUR_HITS[n],
         )

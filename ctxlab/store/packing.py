@@ -1,0 +1,52 @@
+"""A session's tables as bytes, of which one table can be read without the others."""
+
+import io
+import json
+from typing import Any
+
+import msgspec
+import polars as pl
+import zstandard
+
+from ctxlab.actions.repository import git_folder
+from ctxlab.readers.io.files import file_state
+from ctxlab.tables.frames import json_safe
+from ctxlab.tables.schema import TABLES, Tables
+
+
+class Packed(msgspec.Struct):
+    session: dict[str, Any]  # its row, so that a history need not open any table to list it
+    requests: list[str]
+    repository: str | None  # the state of the one that named its commits
+    tables: dict[str, memoryview]  # as compressed Arrow streams; an empty table is left out
+
+
+def repository_state(folder: str | None) -> str:
+    """Changes when the repository appears, fetches or moves its HEAD."""
+    git = git_folder(folder or "")
+    return json.dumps(git and [file_state(git / name) for name in ("HEAD", "logs/HEAD", "FETCH_HEAD", "packed-refs")])
+
+
+def pack(tables: Tables, request_ids: list[str]) -> bytes:
+    row, compressor = json_safe(tables["sessions"].row(0, named=True)), zstandard.ZstdCompressor(1)
+    streams = {
+        name: memoryview(compressor.compress(table.write_ipc_stream(None).getbuffer()))
+        for name, table in tables.items()
+        if table.height
+    }
+    repository = repository_state(row["project"]) if row["commits"] and row["project"] else None
+    return msgspec.msgpack.encode(Packed(row, request_ids, repository, streams))
+
+
+def opened(data: bytes) -> Packed:
+    return msgspec.msgpack.decode(data, type=Packed)
+
+
+def unpack(data: bytes, *names: str) -> Tables:
+    streams = opened(data).tables
+    return {
+        name: pl.read_ipc_stream(io.BytesIO(zstandard.decompress(streams[name])))
+        if name in streams
+        else TABLES[name].frame("", ())
+        for name in names or TABLES
+    }

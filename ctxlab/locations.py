@@ -7,6 +7,7 @@ PACKAGE = Path(__file__).resolve().parent
 ROOT = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parent
 NOTEBOOKS = ROOT / "notebooks"
 SAMPLES = ROOT / "data/samples"
+SAMPLE_STORY = ROOT / "data/stories/buried-rule.jsonl"
 SAMPLE_RUNS = ROOT / "data/runs"
 SAMPLE = SAMPLES / "codex/session.jsonl"
 IN_REPORT = "CTXLAB_IN_REPORT"  # a variable that is set in the kernel of a report

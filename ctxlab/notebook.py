@@ -15,7 +15,7 @@ from ctxlab.display.plans import show_plan
 from ctxlab.display.sentences import caveats, show_findings
 from ctxlab.display.tables import table
 from ctxlab.history import History, load_history
-from ctxlab.locations import IN_REPORT, SAMPLE, SAMPLE_RUNS, SAMPLES
+from ctxlab.locations import IN_REPORT, SAMPLE, SAMPLE_RUNS, SAMPLE_STORY, SAMPLES
 from ctxlab.readers.discovery import PathLike
 from ctxlab.session import Session, load
 from ctxlab.store.redaction import redacted
@@ -24,6 +24,7 @@ from ctxlab.wording import counted, dollars, duration, percent, tokens
 
 __all__ = [
     "SAMPLE_RUNS",
+    "SAMPLE_STORY",
     "caveats",
     "commit_view",
     "counted",

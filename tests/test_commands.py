@@ -139,7 +139,8 @@ def test_mcp_follows_its_agent_through_a_clear_and_names_an_unwritable_cache(thr
     _, (brief, page, plan) = ask_mcp(*calls, CLAUDE_CODE_SESSION_ID="other", CTXLAB_CACHE=str(home / "file/cache"))
     assert "Mend the cart" in brief.content[0].text
     assert page.is_error and f"{home / 'file/cache/reports'}: cannot write to the cache (" in page.content[0].text
-    assert plan.content[0].text == plan_text(ctxlab.plan(ctxlab.load_history()).to_dicts())
+    h = ctxlab.load_history()
+    assert plan.content[0].text == plan_text(ctxlab.plan(h).to_dicts(), h.sessions.to_dicts())
 
 
 def test_the_data_dictionary_is_current():

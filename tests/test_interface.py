@@ -28,6 +28,7 @@ BY_SESSION = {
     not in (
         *POOLED,
         "known_sum",
+        "latency",
         "standing_rules",
         "trace",
         "within_sessions",

@@ -16,6 +16,7 @@ from ctxlab.analysis.projects import project_names
 from ctxlab.analysis.repeats import offenders
 from ctxlab.analysis.signal import episodes_with_commits, judged_composition, noise_by_kind, rough_signal
 from ctxlab.analysis.targets import savings
+from ctxlab.analysis.timing import latency
 from ctxlab.analysis.trends import compare
 from ctxlab.analysis.usage import bill
 from ctxlab.analysis.windows import WHAT
@@ -41,6 +42,7 @@ __all__ = [
     "judged_composition",
     "known_sum",
     "labelled_calls",
+    "latency",
     "lost_items",
     "noise_by_kind",
     "offenders",

@@ -114,7 +114,7 @@ def plan(args: Namespace) -> None:
     else:
         print("\n".join(total_sentences(h.summary())[:3]))
         if len(h):
-            print(f"\n{plan_text(planner.plan(h).to_dicts(), len(h) > 1)}")
+            print(f"\n{plan_text(planner.plan(h).to_dicts(), h.sessions.to_dicts())}")
 
 
 def history(args: Namespace) -> None:

@@ -79,6 +79,6 @@ def plan() -> str:
         h = load_history()
         if not len(h):
             raise TranscriptError("no session was found in the agents' usual places")
-        text = plan_text(planner.plan(h).to_dicts(), len(h) > 1)
+        text = plan_text(planner.plan(h).to_dicts(), h.sessions.to_dicts())
         skipped = h.skipped.height
         return f"{text}\nSkipped {counted(skipped, 'file')}; `ctxlab plan` says why." if skipped else text

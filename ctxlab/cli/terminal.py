@@ -9,13 +9,9 @@ from ctxlab.display.sentences import headline_sentences, omissions, worth
 
 
 def summary_text(summary: dict[str, Any]) -> str:
-    from ctxlab.display.plans import NO_USAGE, plan_text
+    from ctxlab.display.plans import plan_text
 
-    lines = [
-        *headline_sentences(summary),
-        "",
-        NO_USAGE if summary["lower_bound"] else plan_text(summary["plan"], many=False),
-    ]
+    lines = [*headline_sentences(summary), "", plan_text(summary["plan"], [summary])]
     if summary["findings"]:
         lines.append("\nThe evidence (estimates of what was paid, which overlap and must not be added):")
     for number, finding in enumerate(summary["findings"], 1):

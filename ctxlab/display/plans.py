@@ -31,13 +31,21 @@ def _reach(step: dict[str, Any], many: bool) -> str:
     return f"It changes {w.counted(step['sessions'], 'session')}, most of all {examples}." if many else ""
 
 
-def plan_text(steps: list[dict[str, Any]], many: bool = True) -> str:
-    lines = []
+def _no_step(sessions: list[dict[str, Any]]) -> str:
+    attended = [row for row in sessions if AGENTS[row["agent"]].attended]
+    if sessions and not attended:
+        return NO_USER
+    return NO_USAGE if all(row["lower_bound"] for row in attended) else NO_STEP
+
+
+def plan_text(steps: list[dict[str, Any]], sessions: list[dict[str, Any]]) -> str:
+    """From the rows of a plan, and of the sessions that it is for."""
+    lines, many = [], len(sessions) > 1
     for step in steps:
         lines += [f"\nThe plan for {AGENTS[step['agent']].title}:"] if step["step"] == 1 else []
         lines.append(f"{step['step']}. {step['title']}: {saving(step)}.")
         lines += [f"   {text}" for text in (step["how"], f"Risk: {step['risk']}", _reach(step, many)) if text]
-    return w.printable("\n".join([*lines, f"\n{BASIS}"]).strip() if steps else NO_STEP)
+    return w.printable("\n".join([*lines, f"\n{BASIS}"]).strip() if steps else _no_step(sessions))
 
 
 def _entry(step: dict[str, Any], many: bool) -> str:
@@ -49,9 +57,7 @@ def _entry(step: dict[str, Any], many: bool) -> str:
 def show_plan(s: Frames) -> Html:
     """The steps of `ctxlab.plan`, each with what to paste and what it risks."""
     if (rows := plan(s)).is_empty():
-        if s.sessions.height and not any(AGENTS[name].attended for name in s.sessions["agent"]):
-            return say(NO_USER)
-        return say(NO_USAGE if s.sessions["lower_bound"].all() else NO_STEP)
+        return say(_no_step(s.sessions.to_dicts()))
     parts, many = [], s.sessions.height > 1
     for (agent,), steps in rows.group_by("agent", maintain_order=True):
         parts += [f"<p><b>{escape(AGENTS[str(agent)].title)}</b></p>"] if many else []

@@ -157,8 +157,11 @@ class File(Struct, eq=False):
         there += [None] * (len(keys) - len(there))
         if start is None or not agrees or ((self.shifted or self.loose) and not all(there)):
             there, start = self._realign(start, keys, there if agrees else None, now)
-        fresh = [old or _line(text, key) for old, text, key in zip(there, texts, keys, strict=True)]
-        self.lines += [line for line, old in zip(fresh, there, strict=True) if old is None]
+        if any(there):
+            fresh = [old or _line(text, key) for old, text, key in zip(there, texts, keys, strict=True)]
+            self.lines += [line for line, old in zip(fresh, there, strict=True) if old is None]
+        else:  # as for most reads
+            self.lines += (fresh := list(map(_line, texts, keys)))
         if start is None:
             self._loosen([line if old is None else None for line, old in zip(fresh, there, strict=True)])
         else:

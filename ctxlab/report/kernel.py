@@ -21,7 +21,7 @@ from ctxlab.locations import IN_REPORT
 from ctxlab.report import FORMAT_CHECKERS
 
 # The kernel loads its libraries while we read the transcript.
-OPENING = f"import sys; sys.modules.update(dict.fromkeys({FORMAT_CHECKERS})); import ctxlab.notebook"
+OPENING = f"import sys; sys.modules.update(dict.fromkeys({FORMAT_CHECKERS})); import ctxlab.notebook, pandas"
 OPTIONS = [f"--IPKernelApp.exec_lines={OPENING}", "--IPKernelApp.ignore_cwd=True"]
 LONGEST_SOCKET_FOLDER = 80
 T = TypeVar("T")

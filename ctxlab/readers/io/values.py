@@ -9,6 +9,7 @@ import msgspec
 
 LARGEST_COUNT = 10**11
 LATEST_TIME = 10**10
+_EPOCH = re.compile(r"[0-9]{9,20}(\.[0-9]*)?")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)")
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f"}
@@ -39,7 +40,7 @@ def sequence(value: Any) -> list[Any]:
 
 
 def mappings(value: Any) -> list[dict[str, Any]]:
-    return [entry for entry in sequence(value) if isinstance(entry, dict)]
+    return [entry for entry in value if isinstance(entry, dict)] if isinstance(value, list) else []
 
 
 def integer(value: Any) -> int | None:
@@ -49,12 +50,14 @@ def integer(value: Any) -> int | None:
 
 
 def count(value: Any) -> int:
-    return max(integer(value) or 0, 0)
+    if type(value) is int and 0 <= value < LARGEST_COUNT:
+        return value
+    return 0 if value is None else max(integer(value) or 0, 0)
 
 
 def seconds(value: Any) -> float | None:
     """Epoch seconds from ISO text, epoch seconds or epoch milliseconds."""
-    if isinstance(value, str) and len(value) > 8 and value.isascii() and value.replace(".", "", 1).isdigit():
+    if isinstance(value, str) and _EPOCH.fullmatch(value):
         value = float(value)
     if isinstance(value, str):
         try:

@@ -5,6 +5,7 @@
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 READY := $(VENV)/.ready
+LAB := $(VENV)/.ready-lab
 DEV := $(VENV)/.ready-dev
 PYTHON ?= $(shell for p in python3 python python3.14 python3.13 python3.12 python3.11; do \
 	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
@@ -34,8 +35,12 @@ endef
 $(READY): pyproject.toml constraints.txt
 	$(call install,.)
 
+$(LAB): pyproject.toml constraints.txt
+	$(call install,.[stats])
+
 $(DEV): pyproject.toml constraints.txt
 	$(call install,.[dev])
+	@touch $(LAB)
 
 report: $(READY) ## Write a report: [SESSION=file|id|latest|folder|glob] [REDACT=1] [REPO=] [NOTEBOOKS="01 03"] [PARAMS="target=0.3"] [KEEP=1] [OUT=]
 	@"$(BIN)/ctxlab" report $(PAGE) --notebooks "$$NOTEBOOKS" $${REPO:+--repo "$$REPO"} $(call given,REDACT,--redact) -- "$$SESSION"
@@ -43,7 +48,7 @@ report: $(READY) ## Write a report: [SESSION=file|id|latest|folder|glob] [REDACT
 history: $(READY) ## Write the report of all your sessions: [SESSION=folder|glob] [REDACT=1] [PARAMS="since=2026-06-01"] [OUT=]
 	@"$(BIN)/ctxlab" history --report $(PAGE) $(call given,REDACT,--redact) -- "$$SESSION"
 
-lab: $(READY) ## Open working copies of the notebooks in JupyterLab: [SESSION=file|id|latest] [REPO=] [LAB_OPTIONS=]
+lab: $(LAB) ## Open working copies of the notebooks in JupyterLab: [SESSION=file|id|latest] [REPO=] [LAB_OPTIONS=]
 	@"$(BIN)/ctxlab" lab $${REPO:+--repo "$$REPO"} --options="$$LAB_OPTIONS" -- "$$SESSION"
 
 test: $(DEV) ## Run ruff, mypy, pytest and nbval

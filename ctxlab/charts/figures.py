@@ -6,12 +6,13 @@ import polars as pl
 from ctxlab.charts.theme import BLUE, ORANGE, PLAIN_NAME, label_colour, palette
 
 PARTS = {"cache read": "#8fc1ee", "cache write": BLUE, "fresh input": "#8b6bb8", "output": ORANGE}
+ROOM_FOR_A_NUMBER = alt.Scale(rangeMax=alt.ExprRef("width - 40"))
 
 
 def bars(frame: pl.DataFrame, name: str, value: str, title: str, format: str = ".3~s") -> alt.LayerChart:
     """One bar for each row, in the frame's order. `format` is d3's, such as ".1%". Labels keep their colours."""
     base = alt.Chart(frame.select(name, value)).encode(
-        x=alt.X(f"{value}:Q", title=title, axis=alt.Axis(format=format, tickCount=4)),
+        x=alt.X(f"{value}:Q", title=title, axis=alt.Axis(format=format, tickCount=4), scale=ROOM_FOR_A_NUMBER),
         y=alt.Y(
             f"{name}:N",
             sort=None,

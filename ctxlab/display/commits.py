@@ -68,7 +68,7 @@ def _part(s: Frames, row: anatomy.Episode, names: list[str]) -> str:
             empty="No file was read or changed.",
         ),
         "Lines read again": table(
-            anatomy.read_again(s, row), "path", "reads", "lines", most=5, empty="No line was read twice."
+            anatomy.read_again(s, row), "path", "reads", "lines", most=5, empty="The log shows no line read twice."
         ),
     } | ({} if row["density"] is None else {"Noise, over all its calls (estimated)": _noise(s, row)})
     shared = say(f"These share their work: {'; '.join(names)}.").html if len(names) > 1 else ""

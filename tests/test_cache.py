@@ -14,7 +14,9 @@ from ctxlab.analysis import offenders, review
 from ctxlab.analysis.replay.runner import Replayer
 from ctxlab.cli import main
 from ctxlab.context import build
-from ctxlab.locations import PACKAGE
+from ctxlab.locations import PACKAGE, SAMPLE
+from ctxlab.store import packing
+from ctxlab.tables.schema import TABLES
 from tests.scripts import Claude, Codex
 from tests.test_plan import long_codex
 
@@ -100,3 +102,13 @@ def test_a_filter_builds_only_what_it_needs_and_still_counts_a_copied_call_once(
             ("resumed", 300)
         ]
     assert sorted(built) == ["first", "resumed", "resumed"]
+
+
+def test_a_table_stored_in_pieces_comes_back_whole(monkeypatch):
+    monkeypatch.setattr(packing, "CHUNK_ROWS", 49)
+    built = ctxlab.load(SAMPLE)
+    assert built.items.height > 2 * 49
+    monkeypatch.setattr(build, "build", None)
+    cached = ctxlab.load(SAMPLE)
+    for name in TABLES:
+        assert_frame_equal(getattr(cached, name), getattr(built, name))

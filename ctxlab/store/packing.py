@@ -10,6 +10,7 @@ import zstandard
 
 from ctxlab.actions.repository import git_folder
 from ctxlab.readers.io.files import file_state
+from ctxlab.tables.columns import CHUNK_ROWS
 from ctxlab.tables.frames import json_safe
 from ctxlab.tables.schema import TABLES, Tables
 
@@ -18,7 +19,7 @@ class Packed(msgspec.Struct):
     session: dict[str, Any]  # its row, so that a history need not open any table to list it
     requests: list[str]
     repository: str | None  # the state of the one that named its commits
-    tables: dict[str, memoryview]  # as compressed Arrow streams; an empty table is left out
+    tables: dict[str, list[memoryview]]  # in pieces, as compressed Arrow streams
 
 
 def repository_state(folder: str | None) -> str:
@@ -28,11 +29,10 @@ def repository_state(folder: str | None) -> str:
 
 
 def pack(tables: Tables, request_ids: list[str]) -> bytes:
-    row, compressor = json_safe(tables["sessions"].row(0, named=True)), zstandard.ZstdCompressor(1)
+    row, compress = json_safe(tables["sessions"].row(0, named=True)), zstandard.ZstdCompressor(1).compress
     streams = {
-        name: memoryview(compressor.compress(table.write_ipc_stream(None).getbuffer()))
+        name: [memoryview(compress(rows.write_ipc_stream(None).getbuffer())) for rows in table.iter_slices(CHUNK_ROWS)]
         for name, table in tables.items()
-        if table.height
     }
     repository = repository_state(row["project"]) if row["commits"] and row["project"] else None
     return msgspec.msgpack.encode(Packed(row, request_ids, repository, streams))
@@ -42,11 +42,11 @@ def opened(data: bytes) -> Packed:
     return msgspec.msgpack.decode(data, type=Packed)
 
 
+def _table(name: str, streams: list[memoryview]) -> pl.DataFrame:
+    pieces = [pl.read_ipc_stream(io.BytesIO(zstandard.decompress(stream))) for stream in streams]
+    return pl.concat(pieces) if pieces else TABLES[name].frame("", ())
+
+
 def unpack(data: bytes, *names: str) -> Tables:
     streams = opened(data).tables
-    return {
-        name: pl.read_ipc_stream(io.BytesIO(zstandard.decompress(streams[name])))
-        if name in streams
-        else TABLES[name].frame("", ())
-        for name in names or TABLES
-    }
+    return {name: _table(name, streams[name]) for name in names or TABLES}

@@ -47,10 +47,10 @@ class Table:
 
     def frame(self, session_id: str, rows: Iterable[Row]) -> pl.DataFrame:
         """Likely secrets are masked."""
-        remaining, chunks = map(astuple, rows), []
+        remaining, chunks, ids = map(astuple, rows), list[pl.DataFrame](), pl.Series("session_id", [session_id], TEXT)
         while chunk := list(islice(remaining, CHUNK_ROWS)):
             columns = zip(self._as_given.items(), zip(*chunk, strict=True), strict=True)
-            ids = pl.Series("session_id", [session_id], TEXT).new_from_index(0, len(chunk))
+            ids = ids.head(len(chunk)) if chunks else ids.new_from_index(0, len(chunk))  # the chunks share one buffer
             series = (
                 pl.Series(name, mask_all(values) if name in QUOTED else values, kind)
                 for (name, kind), values in columns

@@ -73,6 +73,12 @@ def test_each_setting_and_its_replay_are_the_pair_that_was_run_on_the_real_agent
     assert (found.paste, found.policy(policies.Costs())) == (paste, policy)
 
 
+def test_the_one_hour_cache_gets_a_range_though_it_leaves_the_window_alone(tmp_path):
+    row = ctxlab.replay(long_claude(calls=10, pause=600).load(tmp_path), [policies.HourCache()]).row(0, named=True)
+    assert row["input_tokens_low"] == row["input_tokens_high"]
+    assert row["cost_usd_low"] < row["cost_usd"] < row["cost_usd_high"]
+
+
 def test_the_steps_add_up_to_the_replay_of_them_together(tmp_path):
     s = long_claude(calls=150, pause=600).load(tmp_path)
     steps, costs = ctxlab.plan(s), fit_costs([s]).usual

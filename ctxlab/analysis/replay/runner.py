@@ -79,11 +79,10 @@ def _totals(series: pl.DataFrame) -> pl.DataFrame:
 
 
 def _bounds(replayer: Replayer, policy: Policy, usual: list[Outcome], costs: Range) -> tuple[float, float, int, int]:
+    # The costs matter only to a policy that sets the agent back, which any other replay of it will show.
+    cheap = replayer.outcomes(policy, costs.cheap)
+    dear = cheap if cheap == usual else replayer.outcomes(policy, costs.dear)
     recorded = np.array([[step.input] for step in replayer.recording.steps])
-    # The costs matter only to a policy that sets the agent back: it changes the window, and so do other costs.
-    unchanged = [call.window_tokens for call in usual] == recorded[:, 0].tolist()
-    cheap = usual if unchanged else replayer.outcomes(policy, costs.cheap)
-    dear = usual if cheap == usual else replayer.outcomes(policy, costs.dear)
     cases = (cheap, FEWER_TURNS), (usual, 0), (dear, MORE_TURNS)
     tokens, usd = zip(*(spent(amounts(outcomes), recorded, turns) for outcomes, turns in cases), strict=True)
     return min(usd), max(usd), round(min(tokens)), round(max(tokens))

@@ -79,7 +79,7 @@ def _totals(series: pl.DataFrame) -> pl.DataFrame:
 
 
 def _bounds(replayer: Replayer, policy: Policy, usual: list[Outcome], costs: Range) -> tuple[float, float, int, int]:
-    # The costs matter only to a policy that sets the agent back, which any other replay of it will show.
+    # Most policies ignore the costs. The windows cannot show which: a summary or an hour's cache changes only the bill.
     cheap = replayer.outcomes(policy, costs.cheap)
     dear = cheap if cheap == usual else replayer.outcomes(policy, costs.dear)
     recorded = np.array([[step.input] for step in replayer.recording.steps])

@@ -1,7 +1,9 @@
 """Write pages, and open them in Chromium."""
 
+import base64
 import html
 import re
+import zlib
 
 from ctxlab.cli import main
 from ctxlab.report.page import vega_bundle
@@ -13,8 +15,9 @@ def report(folder, *arguments):
 
 
 def words(page):
-    """All that the page holds, chart data included, with every kind of escaping undone."""
+    """All that the page holds, chart data and packed rows included, with every kind of escaping undone."""
     text = page.read_text(encoding="utf-8").replace(vega_bundle(), "")
+    text = re.sub('data-rest="([^"]+)"', lambda packed: zlib.decompress(base64.b64decode(packed[1])).decode(), text)
     text = re.sub(r"\\u00([0-9a-f]{2})", lambda code: chr(int(code[1], 16)), re.sub("</?span>", "", text))
     return html.unescape(text).replace('\\"', '"').replace("\\n", "\n")
 

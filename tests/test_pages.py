@@ -11,6 +11,7 @@ import pytest
 import ctxlab
 from ctxlab import analysis, charts
 from ctxlab.cli import main
+from ctxlab.display import tables
 from ctxlab.locations import ROOT, SAMPLE, SAMPLES
 from tests.pages import report, visit, words
 from tests.scripts import CASES, Codex, filler, source
@@ -88,6 +89,28 @@ def test_a_cut_table_can_be_expanded_sorted_and_filtered(browser, sample):
     assert len(numbers) > 30 and numbers == sorted(numbers, reverse=True)
     table.locator("input").fill("money.py")
     assert 0 < calls.count() < 10
+
+
+def test_the_last_row_of_a_long_table_leads_to_its_text_and_stays_text(browser, tmp_path):
+    log, last = Codex().prompt(), "echo '<img src=x onerror=alert(1)> née'"
+    for n in range(300):
+        log.run(f"echo {n}", filler(20))
+    s = log.run(last, "fin").say().load(tmp_path)
+    path = report(tmp_path, tmp_path / "session.jsonl", "--notebooks", "05")
+    page, trouble = visit(browser, path)
+    table = page.locator("ctxlab-table[data-rest]")
+    table.locator("button", has_text=f"Show all {s.items.height} rows").click()
+    assert table.locator("tbody tr:visible").count() == s.items.height > tables.PLAIN_ROWS
+    table.locator("input").fill("née")
+    table.locator("tr:visible", has_text="tool_output").locator("a", has_text=last).click()
+    assert shown_text(page).endswith("fin")
+    assert page.locator("img").count() == 0 and trouble == []
+    assert words(path).count("<tr hidden>") >= s.items.height - 5
+
+
+def test_a_table_past_its_limit_says_so():
+    assert "Only" not in tables.table(pl.DataFrame({"n": range(tables.MOST_ROWS)})).html
+    assert "Only the first 10,000 of 10,001 rows" in tables.table(pl.DataFrame({"n": range(tables.MOST_ROWS + 1)})).html
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])

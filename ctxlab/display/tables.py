@@ -1,6 +1,8 @@
 """A frame as a table to read."""
 
+import base64
 import html
+import zlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -12,7 +14,8 @@ from ctxlab.tables.labels import NAMES
 from ctxlab.tables.schema import RATIOS
 
 Formatter = Callable[[Any], str | Html]
-MOST_ROWS, LONGEST_CELL, UNBROKEN = 500, 400, 24
+PLAIN_ROWS, MOST_ROWS = 500, 10_000
+LONGEST_CELL, UNBROKEN = 400, 24
 PATHS = {"path", "project"}
 LEADS_TO = dict.fromkeys(("item", "what", "title", "path", "prompt"), ("item", "call")) | {
     "call": ("call",),
@@ -76,6 +79,12 @@ def _heading(column: str) -> str:
     )
 
 
+def _packed(rows: list[str]) -> str:
+    """An attribute that holds the rows in about a fifth of their size, for tables.js to unpack."""
+    packed = base64.b64encode(zlib.compress("".join(rows).encode())).decode()
+    return f' data-rest="{packed}"' if rows else ""
+
+
 def table(
     frame: Any,
     *columns: str,
@@ -100,13 +109,13 @@ def table(
     head = "".join(
         f"<th{' data-number' if frame.schema[n].is_numeric() else ''}>{escape(_heading(n))}</th>" for n in names
     )
-    body = "".join(
+    rows = [
         f"<tr{' hidden' if n >= most else ''}>"
         + "".join(_cell(name, row, shows[name](row[name]), length, linked) for name in names)
         + "</tr>"
         for n, row in enumerate(frame.head(max(most, MOST_ROWS)).iter_rows(named=True))
-    )
-    shown = Html(f"<ctxlab-table><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></ctxlab-table>")
-    left_out = frame.height > max(most, MOST_ROWS)
-    note = say(f"Only the first {max(most, MOST_ROWS):,} of {frame.height:,} rows are here.") if left_out else None
-    return shown + note + Html(script("tables.js"))
+    ]
+    plain = max(most, PLAIN_ROWS)
+    shown = f"<table><thead><tr>{head}</tr></thead><tbody>{''.join(rows[:plain])}</tbody></table>"
+    note = say(f"Only the first {len(rows):,} of {frame.height:,} rows are here.") if frame.height > len(rows) else None
+    return Html(f"<ctxlab-table{_packed(rows[plain:])}>{shown}</ctxlab-table>") + note + Html(script("tables.js"))

@@ -12,9 +12,16 @@
     ctxlab-table [aria-sort=ascending]::after { content: " ↑"; }
     ctxlab-table [aria-sort=descending]::after { content: " ↓"; }`;
 
+  const unpack = (packed) => {
+    const bytes = Uint8Array.from(atob(packed), (character) => character.charCodeAt(0));
+    return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).text();
+  };
+
   customElements.define("ctxlab-table", class extends HTMLElement {
-    connectedCallback() {
-      if (this.rows) return;
+    async connectedCallback() {
+      if (this.begun) return;
+      this.begun = true;
+      if (this.dataset.rest) this.querySelector("tbody").insertAdjacentHTML("beforeend", await unpack(this.dataset.rest));
       this.rows = [...this.querySelectorAll("tbody tr")];
       this.most = this.rows.filter((row) => !row.hidden).length;
       this.cut = [...this.querySelectorAll("td[title]")].map((cell) => [cell.querySelector("a") ?? cell, cell.textContent, cell.title]);
@@ -36,7 +43,7 @@
         row.hidden = wanted ? !row.textContent.toLowerCase().includes(wanted) : !open && n >= this.most;
       });
       if (!open) for (const [holder, short] of this.cut) holder.textContent = short;
-      this.more.textContent = open ? "Show less" : this.most < this.rows.length ? `Show all ${this.rows.length} rows` : "Show whole text";
+      this.more.textContent = open ? "Show less" : this.most < this.rows.length ? `Show all ${this.rows.length.toLocaleString("en-US")} rows` : "Show whole text";
     }
 
     sort(th) {

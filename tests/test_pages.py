@@ -101,6 +101,7 @@ def test_the_last_row_of_a_long_table_leads_to_its_text_and_stays_text(browser, 
     table = page.locator("ctxlab-table[data-rest]")
     table.locator("button", has_text=f"Show all {s.items.height} rows").click()
     assert table.locator("tbody tr:visible").count() == s.items.height > tables.PLAIN_ROWS
+    assert table.bounding_box()["height"] < page.viewport_size["height"]
     table.locator("input").fill("née")
     table.locator("tr:visible", has_text="tool_output").locator("a", has_text=last).click()
     assert shown_text(page).endswith("fin")

@@ -9,6 +9,8 @@
     ctxlab-table td[data-number] { white-space: nowrap; }
     ctxlab-table td:not([nowrap], [data-number]) { min-width: 13em; overflow-wrap: anywhere; }
     ctxlab-table th { cursor: pointer; }
+    ctxlab-table.long table { display: block; max-height: 75vh; overflow: auto; }
+    ctxlab-table.long th { position: sticky; top: 0; background: var(--jp-layout-color0, Canvas); }
     ctxlab-table [aria-sort=ascending]::after { content: " ↑"; }
     ctxlab-table [aria-sort=descending]::after { content: " ↓"; }`;
 
@@ -30,14 +32,15 @@
       }
       this.more = Object.assign(document.createElement("button"), { onclick: () => this.show(!this.open) });
       this.filter = Object.assign(document.createElement("input"), { type: "search", placeholder: "Filter", oninput: () => this.show(this.open) });
-      if (this.most < this.rows.length || this.cut.length) this.append(this.more, " ");
-      if (this.most < this.rows.length) this.append(this.filter);
+      if (this.most < this.rows.length) this.prepend(this.filter); // above the rows, which would move it
+      if (this.most < this.rows.length || this.cut.length) this.prepend(this.more, " ");
       this.show(false);
     }
 
     show(open) {
       this.open = open;
       const wanted = this.filter.value.toLowerCase();
+      this.classList.toggle("long", open || wanted !== "");
       for (const [holder, , whole] of this.cut) holder.textContent = whole;
       this.rows.forEach((row, n) => {
         row.hidden = wanted ? !row.textContent.toLowerCase().includes(wanted) : !open && n >= this.most;

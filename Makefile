@@ -24,7 +24,7 @@ define install
 	@echo "Setting up $(VENV), which can take a minute or two." >&2
 	@if command -v uv >/dev/null; then \
 		{ test -x "$(BIN)/python" || "$(PYTHON)" -m venv --without-pip "$(VENV)"; } && \
-		uv pip install --quiet --python "$(BIN)/python" --constraint constraints.txt --editable "$1"; \
+		uv pip install --quiet --compile-bytecode --python "$(BIN)/python" --constraint constraints.txt --editable "$1"; \
 	else \
 		{ test -x "$(BIN)/pip" || "$(PYTHON)" -m venv "$(VENV)"; } && \
 		"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable "$1"; \
@@ -55,10 +55,10 @@ test: $(DEV) ## Run ruff, mypy, pytest and nbval
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
-	"$(BIN)/pytest"
+	"$(BIN)/pytest" -n auto --maxprocesses 8 --dist loadfile
 
 notebooks: $(DEV) ## Run the notebooks on the samples, and store the outputs that nbval compares
-	"$(BIN)/jupyter-nbconvert" --execute --inplace --ExecutePreprocessor.record_timing=False notebooks/*.ipynb
+	PATH="$(abspath $(BIN)):$$PATH" "$(BIN)/jupyter-nbconvert" --execute --inplace --ExecutePreprocessor.record_timing=False notebooks/*.ipynb
 
 docs: $(READY) ## Generate docs/tables.md from ctxlab/tables/schema.py
 	"$(BIN)/python" -m ctxlab.tables.dictionary docs/tables.md

@@ -3,7 +3,9 @@
 import os
 import shutil
 import sys
+import sysconfig
 import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -24,7 +26,7 @@ AGENT_FOLDERS = (
     "LOCALAPPDATA",
     "CTXLAB_PRICES",
 )
-CALLING_SESSIONS = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID")
+CALLING_SESSIONS = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "CLAUDE_PID")
 
 
 def pytest_configure(config):
@@ -33,17 +35,26 @@ def pytest_configure(config):
     for name in AGENT_FOLDERS + CALLING_SESSIONS:
         os.environ.pop(name, None)
     os.environ.update(HOME=scratch.name, USERPROFILE=scratch.name, CTXLAB_CACHE=f"{scratch.name}/cache")
+    os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # tests start hundreds of interpreters
+    # nbval's kernels skip the slow format checkers too.
+    os.environ["IPYTHONDIR"] = scratch.name
+    startup = Path(scratch.name, "profile_default/startup")
+    startup.mkdir(parents=True)
+    (startup / "quick.py").write_text(f"import sys; sys.modules.update(dict.fromkeys({FORMAT_CHECKERS}))")
     for name in FORMAT_CHECKERS:
         sys.modules.setdefault(name, None)
 
 
 @pytest.fixture
 def home(tmp_path, monkeypatch):
-    """An empty home with an empty cache."""
+    """An empty home with no session in its cache."""
     folder = tmp_path / "home"
     folder.mkdir()
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(folder))
+    if (scripts := Path(os.environ["CTXLAB_CACHE"], "scripts")).exists():  # they take seconds to bundle
+        shutil.copytree(scripts, tmp_path / "cache/scripts")
     monkeypatch.setenv("CTXLAB_CACHE", str(tmp_path / "cache"))
     return folder
 

@@ -17,7 +17,7 @@ _MILLISECONDS = re.compile(rb'(?<=T\d\d:\d\d:\d\d\.)\d{3}(?=Z")')
 _KEPT = re.compile(rb"Process |Exit |Wall |Original |Total |Preview |git |sed |cat |files? ")
 
 
-def _renamed(data: bytes, copy: int) -> bytes:
+def renamed(data: bytes, copy: int) -> bytes:
     def fresh(match: re.Match[bytes]) -> bytes:
         return hashlib.sha256(b"%d %s" % (copy, match[0])).hexdigest().encode()[: len(match[0])]
 
@@ -29,7 +29,7 @@ def copy_of(data: bytes, copy: int) -> bytes:
         return match[0] if _KEPT.search(match[1]) else match[1] + bytes([97 + (match[2][0] - 97 + copy) % 26])
 
     later = _MILLISECONDS.sub(lambda match: b"%03d" % ((int(match[0]) + copy) % 1000), data)
-    return _LINE_START.sub(shifted, _renamed(later, copy))
+    return _LINE_START.sub(shifted, renamed(later, copy))
 
 
 def sessions_in(folder: Path) -> dict[str, list[list[Path]]]:
@@ -56,7 +56,7 @@ def multiply(folder: Path, home: Path, copies: int) -> int:
                     name = (
                         str(file.relative_to(files[0].parent)) if agent == "claude" else f"rollout-{number}-{file.name}"
                     )
-                    target = home / place / _renamed(name.encode(), copy).decode()
+                    target = home / place / renamed(name.encode(), copy).decode()
                     target.parent.mkdir(parents=True, exist_ok=True)
                     size += target.write_bytes(copy_of(file.read_bytes(), copy))
     return size

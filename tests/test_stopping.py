@@ -10,7 +10,7 @@ import time
 import psutil
 import pytest
 
-from benchmarks.copies import copy_of
+from benchmarks.copies import renamed
 from ctxlab.locations import SAMPLE
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
@@ -20,7 +20,7 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals"
 def sessions(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sessions")
     for n in range(150):
-        (folder / f"{n}.jsonl").write_bytes(copy_of(SAMPLE.read_bytes(), n))
+        (folder / f"{n}.jsonl").write_bytes(renamed(SAMPLE.read_bytes(), n))
     return folder
 
 
@@ -34,7 +34,7 @@ def stopped(words, ready, number):
         time.sleep(0.05)
     (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)
     errors = process.communicate(timeout=30)[1]
-    assert process.returncode == 128 + number
+    assert process.returncode == 128 + number, errors
     assert [child.cmdline() for child in psutil.wait_procs(children, timeout=2)[1] if child.status() != "zombie"] == []
     return errors
 

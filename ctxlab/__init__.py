@@ -11,9 +11,9 @@ from ctxlab.errors import TranscriptError
 if TYPE_CHECKING:
     from ctxlab.analysis.plans.planner import plan
     from ctxlab.analysis.replay.runner import replay, replay_calls
-    from ctxlab.history import History, load_history
+    from ctxlab.history import History, Session
+    from ctxlab.loading import load, load_history
     from ctxlab.readers.discovery import discover
-    from ctxlab.session import Session, load
     from ctxlab.tables.export import read_export
 
 __all__ = [
@@ -32,10 +32,10 @@ __all__ = [
 # Imported on first use, so that a command can start its kernel or its workers before Polars has loaded.
 _MODULES = {
     "History": "history",
-    "Session": "session",
+    "Session": "history",
     "discover": "readers.discovery",
-    "load": "session",
-    "load_history": "history",
+    "load": "loading",
+    "load_history": "loading",
     "plan": "analysis.plans.planner",
     "read_export": "tables.export",
     "replay": "analysis.replay.runner",

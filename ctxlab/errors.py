@@ -12,5 +12,9 @@ class EmptySessionError(TranscriptError):
     """A transcript in a known format that holds no model call of its own."""
 
 
+class ForeignFileError(TranscriptError):
+    """A file that is no transcript at all, so that no total misses it."""
+
+
 class Abandoned(KeyboardInterrupt):
     """An interrupt that has left threads at work, which the process should not wait for."""

@@ -1,115 +1,74 @@
-"""Many sessions as one set of tables, with every call counted once."""
+"""Sessions as one set of tables, with every call counted once. A session is a history of one."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor
-from datetime import date, datetime
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime
 from typing import Any, cast
 
 import polars as pl
 
-from ctxlab.context.options import Options
-from ctxlab.display.sentences import omissions
-from ctxlab.errors import TranscriptError
+from ctxlab.analysis.totals import totals
+from ctxlab.context.texts import Key, masked_texts, read_texts
+from ctxlab.display.sentences import card
+from ctxlab.errors import EmptySessionError, ForeignFileError, TranscriptError
 from ctxlab.readers.agents import Source
-from ctxlab.readers.discovery import PathLike, find_sources
 from ctxlab.readers.io.values import well_formed
-from ctxlab.readers.registry import AGENTS, agent_of
-from ctxlab.session import TEXTS, Session, compiled
-from ctxlab.store.members import Member, members_of
-from ctxlab.store.outlines import Filter
-from ctxlab.store.redaction import Aliases, redacted_table
-from ctxlab.tables.frames import Frames, Items, T, Transcribed
-from ctxlab.tables.prices import Prices, read_overrides
-from ctxlab.tables.schema import TABLES, Tables
+from ctxlab.store.members import Member
+from ctxlab.store.redaction import Numbering
+from ctxlab.tables.frames import NO_TEXT, Frames, Items, T, json_safe
+from ctxlab.tables.schema import TABLES
 
-SUMMED = (
-    "turns",
-    "calls",
-    "commits",
-    "input_tokens",
-    "cached_tokens",
-    "output_tokens",
-    "unpriced_calls",
-    "estimated_calls",
-    "partial_calls",
-    "problems",
-    "missing_subagents",
-    "unlogged_summaries",
-    "unlogged_summary_tokens",
-)
+TEXTS = {"session_id": pl.String, "item": pl.Int64, "text": pl.String}
 
 
-EVERYTHING = Filter()
+def _compiled(pattern: str | re.Pattern[str]) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"{pattern!r} is not a regular expression: {error}") from error
 
 
-class _Part(Frames):
-    """One session of a history. It reads a table on first use, and keeps the results of slow analyses in the cache."""
+class History(Frames):
+    """Any number of sessions. Each table is read on first use. `skipped` lists the files that failed."""
 
-    def __init__(self, member: Member, row: pl.DataFrame) -> None:
-        self._member, self.sessions = member, row
-
-    def __getattr__(self, name: str) -> pl.DataFrame:
-        if name not in TABLES:
-            raise AttributeError(name)
-        setattr(self, name, table := self._member.tables(name)[name])
-        return table
-
-    def remember(self, name: str, work_out: Callable[[], T]) -> T:
-        return cast(T, self._member.note(name, work_out))
-
-    def settle(self) -> None:
-        self._member.save_notes()
-        for name in TABLES.keys() - {"sessions"}:
-            vars(self).pop(name, None)
-
-
-class History(Transcribed):
-    """The tables of a Session, for all sessions, each read on first use. `skipped` lists the files that failed."""
-
-    def __init__(self, members: list[Member], skipped: list[str], redacted: bool = False) -> None:
-        self._members, self.redacted = members, redacted
-        self._aliases: Aliases = {}
-        skipped = ["a file"] * len(skipped) if redacted else skipped
-        self.skipped = pl.DataFrame({"message": list(map(well_formed, skipped))}, schema={"message": pl.String})
+    def __init__(
+        self,
+        members: list[Member],
+        failures: Sequence[TranscriptError] = (),
+        unmatched: Sequence[str] = (),
+        numbering: Numbering | None = None,
+    ) -> None:
+        self._members, self._failures, self._numbering = members, failures, numbering
+        self._passing = False  # it is a part of a larger history, which an analysis is going through
+        self.redacted = numbering is not None
+        self.unmatched = [] if self.redacted else list(unmatched)  # a message for each option that had no effect
+        self.unread_files = sum(not isinstance(error, EmptySessionError | ForeignFileError) for error in failures)
+        skipped = ["a file" if self.redacted else well_formed(message) for message in sorted(map(str, failures))]
+        self.skipped = pl.DataFrame({"message": skipped}, schema={"message": pl.String})
         times = ("started", "ended")
         rows = [m.row | {key: m.row[key] and datetime.fromisoformat(m.row[key]) for key in times} for m in members]
         self.sessions = pl.DataFrame(rows, schema=TABLES["sessions"].schema)
-        if redacted:  # aliases would hide which folders are one project
-            from ctxlab.analysis.projects import project_names
-
-            named = self.sessions.with_columns(project_names(self.sessions), repository=pl.lit(None, pl.String))
-            self.sessions = redacted_table("sessions", named, self._aliases)
+        if numbering:
+            self.sessions = numbering.redacted("sessions", self.sessions)
         self.sources = {key: m.job.source for key, m in zip(self.sessions["session_id"], members, strict=True)}
 
-    def _tables(self, member: Member, *names: str) -> Tables:
-        tables = member.tables(*names)
-        return {name: redacted_table(name, t, self._aliases) for name, t in tables.items()} if self.redacted else tables
-
-    def _session(self, member: Member) -> Session:
-        return Session(self._tables(member), None if self.redacted else member.job.source)
-
-    @classmethod
-    def without_words(cls, h: "History") -> "History":
-        """Internal: `open_history(..., redact=True)` is the way to it."""
-        return cls(h._members, h.skipped["message"].to_list(), redacted=True)
+    def _table(self, member: Member, name: str) -> pl.DataFrame:
+        table = member.tables(name)[name]
+        return self._numbering.redacted(name, table) if self._numbering else table
 
     def __getattr__(self, name: str) -> pl.DataFrame:
         if name not in TABLES:
             raise AttributeError(name)
-        frames = [self._tables(member, name)[name] for member in self._members]
-        setattr(self, name, table := pl.concat([pl.DataFrame(schema=TABLES[name].schema), *frames], rechunk=True))
+        frames = [self._table(member, name) for member in self._members]
+        if name == "problems" and frames:
+            rows = (TABLES[name].row(line=None, message=message, file=None) for message in self.unmatched)
+            frames.append(TABLES[name].frame(self.sessions["session_id"][0], rows))
+        setattr(self, name, table := pl.concat(frames or [TABLES[name].schema.to_frame()], rechunk=len(self) > 1))
         return table
 
-    def __iter__(self) -> Iterator[Session]:
+    def __iter__(self) -> Iterator["Session"]:
         """Each session in turn, without the calls that an earlier one already counts."""
-        return map(self._session, self._members)
-
-    def _split(self) -> Iterator[Frames]:
-        if self.redacted:
-            return iter(self)
-        return (_Part(member, self.sessions[n]) for n, member in enumerate(self._members))
+        return (Session([member], numbering=self._numbering) for member in self._members)
 
     def __len__(self) -> int:
         return len(self._members)
@@ -117,34 +76,67 @@ class History(Transcribed):
     def __repr__(self) -> str:
         return f"<History of {len(self)} sessions, {self.skipped.height} skipped>"
 
+    def _split(self) -> Iterator[Frames]:
+        for session in [self] if len(self) == 1 else self:
+            session._passing = session._passing or session is not self
+            yield session
+
+    def remember(self, name: str, work_out: Callable[[], T]) -> T:
+        if len(self) != 1 or self.redacted:  # the cache would mix names with their numbers
+            return super().remember(name, work_out)
+        return cast(T, self._members[0].note(name, work_out))
+
+    def settle(self) -> None:
+        for member in self._members:
+            member.save_notes()
+        for name in TABLES.keys() - {"sessions"} if self._passing else ():
+            vars(self).pop(name, None)
+
+    def without_words(self: T, numbering: Numbering | None = None) -> T:
+        """Internal: `redact=True` is the way to it."""
+        h = cast(History, self)
+        return cast(T, type(h)(h._members, h._failures, numbering=numbering or Numbering()))
+
     def summary(self) -> dict[str, Any]:
-        """Totals over all sessions, as plain JSON values. The ratios are pooled where signal is known."""
-        rows = [member.row for member in self._members]
-        totals: dict[str, Any] = {"sessions": len(rows)} | {key: sum(row[key] for row in rows) for key in SUMMED}
-        priced = [row["priced_cost_usd"] for row in rows if row["priced_cost_usd"] is not None]
-        covered = [row["signal_coverage"] * row["input_tokens"] for row in rows]
-        signal = sum((row["density"] or 0) * tokens for row, tokens in zip(rows, covered, strict=True))
-        summaries = [row["unlogged_summary_usd"] for row in rows]
-        return totals | {
-            "at_least": omissions(totals),
-            "unlogged_summary_usd": None if None in summaries else sum(summaries),
-            "cost_usd": sum(priced) if priced and not totals["unpriced_calls"] else None,
-            "priced_cost_usd": sum(priced) if priced else None,
-            "density": signal / sum(covered) if any(covered) else None,
-            "signal_coverage": sum(covered) / totals["input_tokens"] if rows else None,
-            "skipped": self.skipped.height,
-        }
+        """The columns of `sessions` over all its rows, as JSON values. `at_least` says why totals are lower bounds."""
+        return json_safe(totals(self)) | {"skipped": self.skipped.height}
 
     def findings(self) -> pl.DataFrame:
-        """Every session's findings."""
+        """Where each session's tokens were wasted, with the evidence, costliest first."""
         from ctxlab.analysis.review import findings
 
-        return findings(self).select(pl.exclude("session_id"), "session_id")
+        return findings(self)
 
-    def texts(self, items: Items = None, *, characters: int | None = None) -> pl.DataFrame:
-        """As `Session.texts`. `items` is a frame with `session_id` and `item`, such as `find` gives."""
-        if items is None:
-            return pl.concat([pl.DataFrame(schema=TEXTS), *(s.texts(characters=characters) for s in self)])
+    def _source(self) -> Source:
+        if self.redacted:
+            raise ValueError(NO_TEXT)
+        return self._members[0].job.source
+
+    def _own_texts(self, asked: list[int], characters: int | None, masked: bool) -> pl.DataFrame:
+        keys = {item: (thread, serial) for item, thread, serial in self.items["item", "thread", "serial"].iter_rows()}
+        if absent := [item for item in asked if item not in keys]:
+            raise ValueError(f"no item {absent[0]}; they run from 1 to {self.items.height}")
+        source, texts = self._source(), dict.fromkeys((keys[item] for item in asked), "")
+        if masked:
+            texts |= masked_texts(source, texts.keys(), characters)
+        elif asked:
+            read_texts(source, lambda key, block: texts.update({key: block.text[:characters]} if key in texts else {}))
+        session_id = self.sessions["session_id"][0]
+        return pl.DataFrame([(session_id, item, texts[keys[item]]) for item in asked], TEXTS, orient="row")
+
+    def texts(self, items: Items = None, *, characters: int | None = None, masked: bool = False) -> pl.DataFrame:
+        """`session_id`, `item` and the `text` of many items, from one pass over each transcript.
+
+        items: a frame with `session_id` and `item`, such as `find` gives; by default, all. Of one session, their
+            numbers will do. Rows come in that order.
+        characters: keep only so much of each text.
+        masked: mask secrets, as a report does.
+        """
+        items = self.items if items is None else items
+        if len(self) == 1 and not (isinstance(items, pl.DataFrame) and "session_id" in items.columns):
+            return self._own_texts(
+                list(items["item"] if isinstance(items, pl.DataFrame) else items), characters, masked
+            )
         if not isinstance(items, pl.DataFrame):
             raise TypeError("items are numbered within a session, so give a frame with session_id and item")
         asked, found = items.select("session_id", "item"), [pl.DataFrame(schema=TEXTS)]
@@ -152,53 +144,55 @@ class History(Transcribed):
         for (key,), rows in asked.unique().group_by("session_id"):
             if key not in members:
                 raise ValueError(f"the history has no session {key}")
-            found.append(self._session(members[key]).texts(rows, characters=characters))
+            session = self if len(self) == 1 else Session([members[key]], numbering=self._numbering)
+            found.append(session._own_texts(rows["item"].to_list(), characters, masked))
         return asked.join(pl.concat(found), on=["session_id", "item"], maintain_order="left")
 
     def find(self, pattern: str | re.Pattern[str]) -> pl.DataFrame:
-        """As `Session.find`. It reads every transcript once."""
-        pattern = compiled(pattern)
-        return pl.concat([TABLES["items"].schema.to_frame(), *(s.find(pattern) for s in self)])
+        """The rows of `items` whose whole text has a match for this Python regular expression."""
+        search = _compiled(pattern).search
+
+        def matching(s: History) -> pl.DataFrame:
+            found: set[Key] = set()
+            read_texts(s._source(), lambda key, block: found.add(key) if search(block.text) else None)
+            matches = [key in found for key in s.items["thread", "serial"].iter_rows()]
+            return s.items.filter(pl.Series(matches, dtype=pl.Boolean))
+
+        sessions: Iterable[History] = [self] if len(self) == 1 else self
+        return pl.concat([TABLES["items"].schema.to_frame(), *map(matching, sessions)])
 
 
-def history_of(
-    files: dict[Source, list[Path]],
-    options: Options,
-    failures: list[TranscriptError],
-    executor: Executor | None = None,
-    progress: bool | None = None,
-    wanted: Filter = EVERYTHING,
-) -> History:
-    members, failed = members_of(files, options, executor, progress, wanted)
-    return History(members, sorted(map(str, [*failures, *failed])))
+class Session(History):
+    """One session. Get it from `ctxlab.load`."""
 
+    def summary(self) -> dict[str, Any]:
+        """As a history's, with the plan and the findings."""
+        from ctxlab.analysis.plans.planner import plan
 
-def load_history(
-    *paths: PathLike,
-    executor: Executor | None = None,
-    since: date | str | None = None,
-    until: date | str | None = None,
-    project: str | None = None,
-    agent: str | Iterable[str] | None = None,
-    prices: Prices = None,
-    progress: bool | None = None,
-) -> History:
-    """Every session under `paths` (files, folders or globs), or by default in the agents' usual places.
+        findings = self.findings().drop("session_id").to_dicts()
+        return super().summary() | {"plan": plan(self).to_dicts(), "findings": findings}
 
-    executor: any concurrent.futures executor; by default, one process for each core.
-    since, until: keep the sessions that began on these days (UTC) or between them.
-    project: keep those whose working directory or repository contains this text.
-    agent: keep those of this agent, or these.
-    prices: as for `load`.
-    progress: show a bar on standard error; by default, only on a terminal.
-    """
-    agents = {agent} if isinstance(agent, str) else set(agent or AGENTS)
-    if unknown := agents - AGENTS.keys():
-        raise ValueError(f"no agent {unknown.pop()!r}; there are {', '.join(AGENTS)}")
-    first, last = (date.fromisoformat(str(day)[:10]).isoformat() if day else None for day in (since, until))
-    failures: list[TranscriptError] = []
-    files, options = find_sources(paths, failures.append), Options(prices=read_overrides(prices))
-    if paths and failures and not files:
-        raise failures[0]
-    files = {source: paths for source, paths in files.items() if agent_of(source).name in agents}
-    return history_of(files, options, failures, executor, progress, Filter(first, last, project))
+    def window(self, call: int | None = None, turn: int | None = None, thread: str = "main") -> pl.DataFrame:
+        """The items of one call's window, or of a turn's last, in order. An item has a row for each of its labels."""
+        from ctxlab.analysis import windows
+
+        if (call is None) == (turn is None):
+            raise ValueError("give either call= or turn=")
+        return windows.window(self, windows.pick_call(self, call, turn, thread))
+
+    def signal(self, turns: tuple[int, int], thread: str = "main") -> pl.DataFrame:
+        """The signal of a range of turns, both ends included, as one row shaped like `episodes`."""
+        from ctxlab.analysis import signal
+
+        return signal.signal_of_turns(self, *turns, thread)
+
+    def text(self, item: int) -> str:
+        """An item's whole text, unmasked, read again from the transcript. Empty if the log does not hold it."""
+        return str(self.texts([item])["text"].item())
+
+    def __repr__(self) -> str:
+        row = self.sessions.row(0, named=True)
+        return f"<Session {row['session_id']!r}: {row['agent']}, {row['turns']} turns, {row['calls']} calls>"
+
+    def _repr_html_(self) -> str:
+        return card(self).html

@@ -11,6 +11,7 @@ SAMPLE_STORY = ROOT / "data/stories/buried-rule.jsonl"
 SAMPLE_RUNS = ROOT / "data/runs"
 SAMPLE = SAMPLES / "codex/session.jsonl"
 IN_REPORT = "CTXLAB_IN_REPORT"  # a variable that is set in the kernel of a report
+NUMBERING = "CTXLAB_NUMBERING"  # and one that names the file of the numbers that a redacted batch gives to names
 
 
 def asset(name: str) -> str:

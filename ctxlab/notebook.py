@@ -9,16 +9,16 @@ from collections.abc import Sequence
 import ctxlab.charts  # noqa: F401
 from ctxlab.display.commits import commit_view
 from ctxlab.display.explorer import explorer
-from ctxlab.display.html import Html, say
-from ctxlab.display.openings import opening, session_links
+from ctxlab.display.html import say
+from ctxlab.display.openings import headline, session_links
 from ctxlab.display.plans import show_plan
 from ctxlab.display.sentences import caveats, show_findings
 from ctxlab.display.tables import table
-from ctxlab.history import History, load_history
+from ctxlab.history import History, Session
+from ctxlab.loading import load, load_history
 from ctxlab.locations import IN_REPORT, SAMPLE, SAMPLE_RUNS, SAMPLE_STORY, SAMPLES
 from ctxlab.readers.discovery import PathLike
-from ctxlab.session import Session, load
-from ctxlab.store.redaction import redacted
+from ctxlab.store.redaction import shared_numbering
 from ctxlab.tables.prices import Prices
 from ctxlab.wording import counted, dollars, duration, percent, tokens
 
@@ -63,7 +63,7 @@ def open_session(
     if asked not in _held or IN_REPORT not in os.environ:
         s = load(session or SAMPLE, session_id, repo, supporting, unrelated, prices=prices)
         _held.clear()
-        _held[asked] = Session(redacted(s), None) if redact else s
+        _held[asked] = s.without_words(shared_numbering(s.sources)) if redact else s
     return _held[asked]
 
 
@@ -79,9 +79,4 @@ def open_history(
     """As `ctxlab.load_history`. With None, the samples; with no paths, every session in the agents' usual places."""
     places = [SAMPLES] if paths is None else [paths] if isinstance(paths, str) else paths
     h = load_history(*places, since=since, until=until, project=project, agent=agent, prices=prices)
-    return History.without_words(h) if redact else h
-
-
-def headline(s: Session | History) -> Html:
-    """Which session or sessions these are, and their cost and signal, each with what limits it."""
-    return opening(s, s.summary() if isinstance(s, History) else s.sessions.row(0, named=True))
+    return h.without_words(shared_numbering()) if redact else h

@@ -2,6 +2,7 @@
 
 import math
 import re
+from datetime import date
 
 UNKNOWN = "unknown"
 _CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -44,6 +45,14 @@ def duration(seconds: float | None) -> str:
 def counted(count: int, noun: str, plural: str = "") -> str:
     """As 1 call or 1,200 calls."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def day(given: object) -> date:
+    """From a date, a time, or the text of either."""
+    try:
+        return date.fromisoformat(str(given)[:10])
+    except ValueError as error:
+        raise ValueError(f"{str(given)!r} is not a day; write it as YYYY-MM-DD") from error
 
 
 def printable(text: str) -> str:

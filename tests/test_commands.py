@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -93,6 +94,7 @@ def test_the_sdks_client_calls_each_tool(home):
     assert names == ["summary", "status", "handoff", "report", "plan"]
     assert "49 calls" in summary and "258.4K" in fullness and "# Handoff" in brief
     assert "What happened" in Path(page).read_text(encoding="utf-8")
+    assert Path(f"{page}.source").read_text() == str(SAMPLE)
     assert max(map(count_tokens, texts)) <= 1000
     assert refusal.is_error and "absent.jsonl: no such file" in refusal.content[0].text
     assert no_plan.is_error and "no session was found" in no_plan.content[0].text
@@ -113,7 +115,6 @@ def three_sessions(home):
 @pytest.mark.parametrize(
     ("variables", "request_"),
     [
-        ({}, "label"),
         ({"CLAUDE_CODE_SESSION_ID": "mine"}, "cart"),
         ({"CODEX_THREAD_ID": "inner"}, "stock"),
         ({"CLAUDE_CODE_SESSION_ID": "mine", "CODEX_THREAD_ID": "inner"}, "stock"),
@@ -124,6 +125,25 @@ def test_the_default_session_is_the_calling_one(three_sessions, monkeypatch, cap
         monkeypatch.setenv(name, value)
     assert main(["handoff"]) == 0
     assert f"Mend the {request_}" in capsys.readouterr().out
+
+
+def test_outside_an_agent_the_default_session_is_this_projects_latest(home, tmp_path, monkeypatch, capsys):
+    for folder in ("shop/.git", "shop/src", "shop/web", "shop/vendor/.git", "notes/drafts", "empty"):
+        (home / folder).mkdir(parents=True)
+    for n, folder in enumerate(["shop", "notes", "shop/web", "shop/vendor", ""]):
+        path = (
+            Codex(cwd=str(home / folder), id=f"s{n}")
+            .prompt()
+            .say()
+            .save(home / ".codex/sessions", f"rollout-{n}.jsonl")
+        )
+        os.utime(path, (1e8 + n,) * 2)
+    for folder, name in (("shop/src", "s2"), ("notes/drafts", "s1"), ("", "s4")):
+        monkeypatch.chdir(home / folder)
+        assert main(["status"]) == main(["handoff"]) == 0
+        assert re.findall(r"Session `?(\w+)`?, in .*home", capsys.readouterr().out) == [name, name]
+    monkeypatch.chdir(home / "empty")
+    assert main(["handoff"]) == 2 and "no session of this project" in capsys.readouterr().err
 
 
 def test_a_calling_session_with_no_log_is_not_replaced_by_another(three_sessions, monkeypatch, capsys):

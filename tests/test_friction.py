@@ -81,7 +81,7 @@ def test_a_search_is_not_held_by_a_read_beside_it(tmp_path):
 def test_a_correction_is_a_masked_guess_that_the_user_can_replace(tmp_path):
     script = Codex().prompt("No, falsch.").say().prompt("No, use token=abcdefgh12345.").say()
     s = script.prompt("x " * 200 + "Das ist falsch.").say().load(tmp_path)
-    assert s.friction.select("call", "evidence", "guessed").rows() == [(1, "No, use token=[masked]", True)]
+    assert s.friction.select("call", "evidence", "guessed").rows() == [(1, "No, use token=[masked].", True)]
     theirs = analysis.friction(s, lambda text: "falsch" in text)
     assert (theirs.schema, theirs.select("kind", "call").rows()) == (s.friction.schema, [("correction", 2)])
     assert analysis.friction(s, lambda text: "token" in text).equals(s.friction)

@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import sys
 import time
 
@@ -14,7 +13,7 @@ from ctxlab.analysis.handoff import ANSWER, CALLS, EDITS, REQUESTS, RULES, TASK,
 from ctxlab.cli import main
 from ctxlab.context.tokens import count_tokens
 from ctxlab.locations import SAMPLE
-from tests.scripts import Claude, Codex, filler, source, write_lines
+from tests.scripts import Claude, Codex, filler, source
 
 RULE = "That's not it. What I said was to run the tests first."
 
@@ -84,7 +83,7 @@ def test_prompts_are_told_apart(text, kind):
 def test_a_cut_text_says_where_the_rest_is_and_leaks_no_secret(tmp_path):
     s = Codex().prompt("Go").say(f"Start {' token=abcdefgh12' * 900} Shall I?").load(tmp_path)
     brief, item = handoff(s), s.items.filter(kind="message")["item"].item()
-    assert "`ctxlab text thread-1 ITEM`" in brief and f"(item {item})" in brief
+    assert f"`ctxlab text {tmp_path}/session.jsonl ITEM`" in brief and f"(item {item})" in brief
     assert "Start" in brief and "Shall I?" in brief and "abcd" not in brief
 
 
@@ -109,7 +108,7 @@ def hook(home, monkeypatch, capsys):
     """Runs the hook, and gives the brief that it printed, if any."""
 
     def run(raw=None, **fields):
-        new = home / ".claude/projects/shop/new.jsonl"
+        new = home / "shop/new.jsonl"
         event = {"session_id": "new", "transcript_path": str(new), "cwd": "/srv/shop", "source": "clear"} | fields
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(raw or json.dumps(event).encode())))
         assert main(["handoff", "--hook"]) == 0
@@ -124,44 +123,36 @@ def hook(home, monkeypatch, capsys):
     return run
 
 
-def session(home, name, closed=True, age=0, project="shop", script=None):
-    records = (script or Claude(name).prompt(f"Mend the {name}").answer(1000)).records
-    closing = [{"type": "cost-state", "sessionId": name}] if closed else []
-    path = write_lines(home / f".claude/projects/{project}/{name}.jsonl", records + closing)
-    os.utime(path, (time.time() - age,) * 2)
+def clear(home, hook, name, script=None, **fields):
+    """A session that `/clear` ends."""
+    path = (script or Claude(name).prompt(f"Mend the {name}").answer(1000)).save(home / "shop", f"{name}.jsonl")
+    assert hook(**{"transcript_path": str(path), "source": None, "reason": "clear"} | fields) is None
 
 
-def type_clear(home, name, age=0):
-    entry = {"display": "/clear", "timestamp": int((time.time() - age) * 1000), "sessionId": name}
-    write_lines(home / ".claude/history.jsonl", [entry])
-
-
-def test_the_hook_briefs_from_the_session_that_was_just_closed(home, hook):
-    session(home, "cart", age=1)
-    session(home, "busy", closed=False)
-    session(home, "earlier", age=60)
-    session(home, "elsewhere", project="blog")
-    type_clear(home, "earlier", age=60)
+def test_the_hook_briefs_once_from_the_session_that_its_own_agent_ended(home, hook, monkeypatch):
+    for pid, name in enumerate(["cart", "stock"]):
+        monkeypatch.setenv("CLAUDE_PID", str(pid))
+        clear(home, hook, name)
+    assert "Mend the stock" in hook() and hook() is None
+    monkeypatch.setenv("CLAUDE_PID", "0")
     assert "Mend the cart" in hook()
-
-
-def test_the_prompt_history_names_the_cleared_session(home, hook):
-    session(home, "cart", closed=False, age=9000)
-    session(home, "quit")
-    type_clear(home, "cart")
-    assert "Mend the cart" in hook()
-    type_clear(home, "empty")
-    assert hook() is None
 
 
 @pytest.mark.parametrize(
     "sessions",
-    [[], [{"age": 60}], [{"closed": False}], [{"project": "blog"}], [{}, {}], [{"script": Claude().prompt()}]],
-    ids=["none", "stale", "at work", "another project", "two at once", "never answered"],
+    [[], [{"reason": "other"}], [{"cwd": "/srv/blog"}], [{}, {}], [{"script": Claude().prompt()}]],
+    ids=["none", "quit", "another project", "two at once", "never answered"],
 )
 def test_in_doubt_the_hook_gives_nothing(home, hook, sessions):
     for n, details in enumerate(sessions):
-        session(home, f"s{n}", **details)
+        clear(home, hook, f"s{n}", **details)
+    assert hook() is None
+
+
+def test_an_end_that_no_start_followed_is_forgotten(home, hook, monkeypatch):
+    clear(home, hook, "cart")
+    later = time.time() + 600
+    monkeypatch.setattr(time, "time", lambda: later)
     assert hook() is None
 
 
@@ -175,14 +166,13 @@ def test_in_doubt_the_hook_gives_nothing(home, hook, sessions):
     ],
 )
 def test_the_hook_is_silent_on_any_other_event(home, hook, event):
-    session(home, "cart")
+    clear(home, hook, "cart")
     assert hook(**event) is None
 
 
 def test_the_task_and_the_rules_outlive_a_second_clear(home, hook):
-    session(home, "one", script=Claude("one").prompt("Mend the cart").answer(900).prompt(RULE).answer(950))
+    clear(home, hook, "one", Claude("one").prompt("Mend the cart").answer(900).prompt(RULE).answer(950))
     attachment = {"type": "hook_additional_context", "content": [hook()], "hookEvent": "SessionStart"}
-    session(home, "one", age=600)
-    session(home, "two", script=Claude("two").record("attachment", attachment=attachment).prompt().answer(1500))
+    clear(home, hook, "two", Claude("two").record("attachment", attachment=attachment).prompt().answer(1500))
     brief = hook()
     assert "Mend the cart" in section(brief, TASK) and RULE in section(brief, RULES)

@@ -12,7 +12,7 @@ from ctxlab.locations import PACKAGE, ROOT
 from tests.scripts import write_lines
 
 LAYERS = "errors locations wording tables readers actions context store analysis charts display"
-LAYERS += " session history policies notebook report cli __main__ __init__"
+LAYERS += " history loading policies notebook report cli __main__ __init__"
 
 
 def imports():

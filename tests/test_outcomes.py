@@ -115,9 +115,10 @@ def test_outcomes_as_people_save_them(tmp_path):
     ("text", "cause"),
     [
         ("task,resolved\na,0.5", "'0.5' for a"),
-        ("task;resolved", "comma"),
+        ("task;verdict", "the columns task and resolved"),
         ("task,resolved\na,1\na,0", "several"),
-        ("", "CSV"),
+        ("", "first line"),
+        ("task,resolved\na,", "resolved has no values"),
     ],
 )
 def test_bad_outcomes_get_their_cause(tmp_path, text, cause):

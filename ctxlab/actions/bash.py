@@ -31,6 +31,7 @@ class _Walk:
     def __init__(self) -> None:
         self.pipelines: list[Pipeline] = []
         self.variables: dict[str, str] = {"HOME": "~", "PWD": "."}
+        self.unseen: list[str] = []
 
     def word(self, node: Node) -> str:
         kind = node.type
@@ -44,7 +45,10 @@ class _Walk:
         if kind == "ansi_c_string":
             return interpret_escapes(source(node)[2:-1])
         if kind in ("simple_expansion", "expansion"):
-            return self.variables.get(source(node).strip("${}"), UNKNOWN)
+            name = source(node).strip("${}")
+            if UNKNOWN in (value := self.variables.get(name, UNKNOWN)):
+                self.unseen.append(f"${name.partition(':')[0]}")
+            return value
         if kind in ("concatenation", "command_name"):
             return "".join(map(self.word, node.children))
         if kind == "command_substitution":  # "$(cat <<EOF ...)" is how commit messages are written
@@ -55,6 +59,7 @@ class _Walk:
                 return commands[0].stdin.rstrip("\n")
             if [command.words for command in commands] == [["pwd"]]:
                 return "."
+            self.unseen += [word for command in commands for word in command.words]
         return UNKNOWN if node.is_named else source(node)
 
     def _string(self, node: Node) -> str:
@@ -79,6 +84,8 @@ class _Walk:
         elif kind == "variable_assignment":
             value = node.child_by_field_name("value")
             self.variables[source(node.child_by_field_name("name"))] = self.word(value) if value else ""
+        elif kind == "declaration_command" and "=" not in source(node):
+            self.pipelines.append(Pipeline([Command(source(node).split())]))
         elif kind == "for_statement":
             self._loop(node)
         elif kind == "subshell":
@@ -100,9 +107,9 @@ class _Walk:
                 guarded = False
 
     def _command(self, node: Node) -> None:
-        name = node.child_by_field_name("name")
+        name, self.unseen = node.child_by_field_name("name"), []
         words = [self.word(part) for part in ([name] if name else []) + node.children_by_field_name("argument")]
-        self.pipelines.append(Pipeline([Command(words)]))
+        self.pipelines.append(Pipeline([Command(words, unseen=self.unseen.copy())]))
         for redirect in node.children_by_field_name("redirect"):
             self._redirect(redirect, self.pipelines[-1].commands[-1])
 

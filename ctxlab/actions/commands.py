@@ -7,13 +7,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ctxlab.actions.bash import interpret_escapes, parse_bash
+from ctxlab.actions.disclosures import disclosure
 from ctxlab.actions.git import git_steps, shown_files
 from ctxlab.actions.javascript import tool_calls
 from ctxlab.actions.patches import parse_patch
 from ctxlab.actions.paths import is_windows, resolve
 from ctxlab.actions.powershell import CMDLET, parse_powershell
 from ctxlab.actions.reads import is_literal, operands, parse_reads
-from ctxlab.actions.steps import UNKNOWN, Command, Commit, Echo, Edit, Pipeline, Read, Run, Step
+from ctxlab.actions.steps import UNKNOWN, Command, Commit, Disclosure, Echo, Edit, Pipeline, Read, Run, Step
 from ctxlab.readers.events import Intent, Other, Patch, Poll, Purpose, ReadFile, Replace, Script, Shell, WriteFile
 from ctxlab.readers.tools import intents as intents_of
 
@@ -40,6 +41,10 @@ WRAPPERS = {"sudo", "time", "command", "env", "nohup", "rtk", "exec", "builtin",
 SHELLS = {"bash", "sh", "zsh", "dash", "pwsh", "powershell"}
 _SCRIPT_WRITES = re.compile(r"write_text\(|open\([^\n]*['\"][wa]['\"]|writeFileSync\(")
 _SCRIPT_PATH = re.compile(r"""(?:Path\(|open\(|FileSync\(|\b(?:p|f|fn|path|file) *= *)['"]([\w./-]+\.\w{1,8})['"]""")
+_SUBCOMMAND = re.compile(
+    r"(gh|go|npm|pnpm|yarn|bun|cargo|make|just|mise|docker|uv|poetry|bundle|npx|kubectl|dotnet)( run| exec)?"
+    r" [a-z][\w:-]*(?![^ ])"
+)
 _FETCHES = re.compile(r"(curl|wget) .*https?://|gh (api|search|(pr|issue|repo|release) (view|list))\b")
 _SENDS_OR_LOCAL = re.compile(
     r" (-X ?(?!GET)\w|-[dF] |-f \w+=|--(data|form|field))|//(localhost|127\.|0\.0\.0\.0|\[::1)"
@@ -52,18 +57,19 @@ class Task(Struct):
     title: str
     steps: list[Step]
     polls: str | None = None
+    disclosures: list[Disclosure] = []
 
 
 def _unwrapped(command: Command) -> Command:
     words = command.words
-    while words and words[0] in WRAPPERS:
+    while len(words) > 1 and words[0] in WRAPPERS:
         words = words[1:]
         while words and re.match(r"-|\w+=|\d+[smh]?$", words[0]):
             words = words[1:]
     if words[:2] == ["mise", "exec"] and "--" in words:
         words = words[words.index("--") + 1 :]
     program = re.split(r"[/\\]", words[0])[-1].removesuffix(".exe") if words else UNKNOWN
-    return Command([program, *words[1:]], command.stdin, command.stdout, command.appends)
+    return replace(command, words=[program, *words[1:]])
 
 
 def _echoed(command: Command) -> str | None:
@@ -108,6 +114,14 @@ def _edits(commands: list[Command], cwd: str) -> list[Edit]:
     return edits
 
 
+def _program(words: list[str]) -> str:
+    """As "pytest", "go test" or "npm run lint": without its folder, its options and its operands."""
+    if words[0].startswith("python") and words[1:2] == ["-m"] and words[2:]:
+        words = words[2:]
+    found = _SUBCOMMAND.match(" ".join(words[:3]))
+    return found[0] if found else words[0] if re.fullmatch(r"[\w.+-]{1,60}", words[0]) else ""
+
+
 def _lookup(words: list[str]) -> Purpose | None:
     """What a command that only fetches a page is for. An issue is taken to be the task."""
     if words[:3] == ["gh", "issue", "view"]:
@@ -119,8 +133,6 @@ def _lookup(words: list[str]) -> Purpose | None:
 def _pipeline_steps(pipeline: Pipeline, commands: list[Command], cwd: str) -> list[Step]:
     first, printing = commands[0], commands[-1].stdout is None
     program = first.words[0]
-    if program in SHELLS and len(first.words) > 2 and re.fullmatch(r"-\w*c|-command", first.words[-2].lower()):
-        return list(shell_steps(first.words[-1], cwd, program in ("pwsh", "powershell")))
     shown = shown_files(first, cwd) if program == "git" and printing else []
     if shown and (reads := parse_reads([Command(["cat", *shown]), *commands[1:]], cwd)):
         return [replace(step, revision=True) if isinstance(step, Read) else step for step in reads]
@@ -143,15 +155,18 @@ def _pipeline_steps(pipeline: Pipeline, commands: list[Command], cwd: str) -> li
     if program in SEARCHES or program in PRINTERS:  # a printer here filters, or prints files that it does not name
         return [Run("search", program)]
     if purpose := _lookup(first.words):
-        return [Run(purpose, program)]
-    return [*[Commit(sure=False)] * any("commit" in word for word in first.words[:4]), Run("run", program)]
+        return [Run(purpose, _program(first.words))]
+    return [
+        *[Commit(sure=False)] * any("commit" in word for word in first.words[:4]),
+        Run("run", _program(first.words)),
+    ]
 
 
 @lru_cache(maxsize=256)
-def shell_steps(script: str, cwd: str, powershell: bool) -> tuple[Step, ...]:
+def shell_steps(script: str, cwd: str, powershell: bool) -> tuple[Step | Disclosure, ...]:
     if len(script) > MAX_SCRIPT:
         return (Run(),)
-    steps: list[Step] = []
+    steps: list[Step | Disclosure] = []
     earlier: list[str] = []
     for pipeline in parse_powershell(script) if powershell else parse_bash(script):
         commands = [_unwrapped(command) for command in pipeline.commands]
@@ -161,6 +176,11 @@ def shell_steps(script: str, cwd: str, powershell: bool) -> tuple[Step, ...]:
             cwd = resolve((operands(words) or ["~"])[0], cwd)
         elif program == "popd":
             cwd = earlier.pop() if earlier else cwd
+        elif program in SHELLS and len(words) > 1 and re.fullmatch(r"-\w*c|-command", words[-2].lower()):
+            steps += shell_steps(words[-1], cwd, program in ("pwsh", "powershell"))
+        elif found := disclosure(commands, cwd):
+            own = _pipeline_steps(pipeline, commands, cwd)
+            steps += [found, *(replace(s, discloses=found.prints) if isinstance(s, Run) else s for s in own)]
         else:
             steps += _pipeline_steps(pipeline, commands, cwd)
     return tuple(_named(step) if isinstance(step, Read) and UNKNOWN in step.path else step for step in steps)
@@ -180,9 +200,12 @@ def _shell_task(intent: Shell, cwd: str, tool: str | None) -> Task:
         steps = list(shell_steps(intent.command, cwd, powershell))
     except RecursionError:
         steps = [Run()]
-    return Task(intent.command.replace(UNKNOWN, "…"), steps)
+    disclosures = [step for step in steps if isinstance(step, Disclosure)]
+    title = intent.command.replace(UNKNOWN, "…")
+    return Task(title, [step for step in steps if not isinstance(step, Disclosure)], disclosures=disclosures)
 
 
+@lru_cache(maxsize=16)  # each call is asked for twice: for its effects, and for its secrets
 def tasks_of(intents: tuple[Intent, ...], cwd: str, tool: str | None) -> list[Task]:
     tasks = []
     for intent in intents:
@@ -209,5 +232,5 @@ def tasks_of(intents: tuple[Intent, ...], cwd: str, tool: str | None) -> list[Ta
             case Patch(text, folder):
                 tasks.append(Task("", [*parse_patch(text, resolve(folder, cwd) if folder else cwd)]))
             case Other(purpose):
-                tasks.append(Task("", [Run(purpose, tool or "")]))
+                tasks.append(Task("", [Run(purpose)]))
     return tasks

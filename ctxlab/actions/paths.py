@@ -15,6 +15,7 @@ def _any_of(patterns: Iterable[str]) -> re.Pattern[str]:
 _DRIVE = re.compile(r"/?([A-Za-z]):(?=/|$)")
 _TEMPORARY = r"^(/private)?/(tmp|var/folders|dev)/|/AppData/Local/Temp/|^\$"
 _SCRATCH = _any_of([_TEMPORARY, *(agent.notes for agent in AGENTS.values())])
+SAVED_TO = re.compile(r"(?:saved|written) to:? \S*[/\\]([\w-]+\.\w+)")  # where a long output went
 _SPILLED = _any_of(agent.saved_outputs for agent in AGENTS.values())
 _INSTRUCTIONS = _any_of(agent.instructions for agent in AGENTS.values())
 

@@ -133,3 +133,11 @@ def git_folder(cwd: str) -> Path | None:
         return next((p / ".git" for p in (folder, *folder.parents) if folder.is_dir() and (p / ".git").exists()), None)
     except OSError:
         return None
+
+
+def git_folders(cwd: str) -> list[Path]:
+    """Where git keeps the state of a working directory. A worktree's .git is a file that names its own folder."""
+    if (git := git_folder(cwd)) is None or git.is_dir():
+        return [git] if git else []
+    named = _git(git.parent, "rev-parse", "--git-dir", "--git-common-dir") or ""
+    return [git.parent / line for line in named.splitlines()]

@@ -27,6 +27,7 @@ class Run(Struct):
 
     purpose: Purpose = "run"
     program: str = ""  # such as "rg" or "git diff"
+    discloses: bool = False  # its pipeline's Disclosure says what it prints
 
 
 class Hunk(Struct):
@@ -62,6 +63,16 @@ class Commit(Struct):
     amends: bool = False
 
 
+class Disclosure(Struct):
+    """What a pipeline does with secrets."""
+
+    prints: bool
+    wholly: bool  # it prints, or copies, nothing else
+    copies: list[str]  # the files that it sends them to
+    given: list[str]  # the secrets among its arguments
+    fills: bool  # it writes to a file of secrets
+
+
 Step = Read | Echo | Run | Edit | Stage | Commit
 
 
@@ -72,6 +83,7 @@ class Command(Struct):
     stdin: str | None = None
     stdout: str | None = None  # the file that it is sent to
     appends: bool = False
+    unseen: list[str] = []  # what stands behind its unknown words: variables as `$NAME`, and substituted commands
 
 
 class Pipeline(Struct):

@@ -12,7 +12,6 @@ from ctxlab.analysis.growth import labelled_calls
 from ctxlab.analysis.losses import lost_items, rediscovered
 from ctxlab.analysis.outcomes.estimators import associations, paired
 from ctxlab.analysis.plans.followup import follow_up
-from ctxlab.analysis.projects import project_names
 from ctxlab.analysis.repeats import offenders
 from ctxlab.analysis.signal import episodes_with_commits, judged_composition, noise_by_kind, rough_signal
 from ctxlab.analysis.targets import savings
@@ -23,6 +22,7 @@ from ctxlab.analysis.windows import WHAT
 from ctxlab.tables.frames import known_sum
 from ctxlab.tables.labels import MEANINGS as LABELS
 from ctxlab.tables.labels import NEEDED, NOISE, SIGNAL
+from ctxlab.tables.projects import project_names
 
 __all__ = [
     "LABELS",

@@ -5,15 +5,15 @@ import re
 import polars as pl
 
 from ctxlab.analysis import conversation
-from ctxlab.tables.frames import Frames, Transcribed, one_session
-from ctxlab.tables.masking.keys import MASK
+from ctxlab.tables.frames import Frames, one_session
+from ctxlab.tables.masking import MASK
 
 PATTERN_WORDS = 12
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 TRACE = dict.fromkeys(("call", "turn", "window_tokens", "copies", "item", "before_tokens", "on_top_tokens"), pl.Int64)
 
 
-def standing_rules(s: Transcribed) -> pl.DataFrame:
+def standing_rules(s: Frames) -> pl.DataFrame:
     """The sentences of one session's prompts that seem to state a rule, each with a `pattern` that finds it.
 
     Lasting rules come before limits that may be meant for one request; within each, the oldest first.

@@ -6,9 +6,8 @@ from typing import Any
 import polars as pl
 
 from ctxlab.analysis.signal import judged_composition
-from ctxlab.tables.frames import Frames, Transcribed, per_session
+from ctxlab.tables.frames import Frames, per_session
 from ctxlab.tables.labels import SIGNAL_LABELS
-from ctxlab.tables.masking import mask_all
 from ctxlab.tables.schema import TABLES
 
 Corrects = Callable[[str], object]
@@ -30,13 +29,10 @@ def friction(s: Frames, corrects: Corrects | None = None) -> pl.DataFrame:
     """The table `friction`. `corrects` replaces our guess: given a prompt's whole text, it says if it corrects."""
     if corrects is None or s.turns.is_empty():
         return s.friction
-    if not isinstance(s, Transcribed) or s.redacted:
-        raise ValueError("corrects= needs the prompts' text, which an export or a redacted session does not have")
     replies = _replies(s)
-    replies = replies.with_columns(evidence=s.texts(replies)["text"])
-    theirs = replies.filter(pl.Series([bool(corrects(text)) for text in replies["evidence"]], dtype=pl.Boolean))
+    theirs = replies.filter(pl.Series([bool(corrects(text)) for text in s.texts(replies)["text"]], dtype=pl.Boolean))
     theirs = theirs.with_columns(
-        pl.Series("evidence", mask_all(theirs["evidence"].to_list()), pl.String).str.head(EVIDENCE_LENGTH),
+        evidence=s.texts(theirs, characters=EVIDENCE_LENGTH, masked=True)["text"],
         kind=pl.lit("correction"),
         guessed=True,
     )

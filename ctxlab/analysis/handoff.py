@@ -1,16 +1,19 @@
 """A Markdown brief to start a clean session with, built with no model."""
 
 import re
+import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
+from ctxlab import wording as w
 from ctxlab.analysis import conversation, progress
 from ctxlab.analysis.conversation import Said
 from ctxlab.analysis.quoting import FENCED, GAP, code, fenced, shortened
 from ctxlab.context.tokens import count_tokens
-from ctxlab.tables.frames import Transcribed
+from ctxlab.readers.references import naming
+from ctxlab.tables.frames import Frames
 
 BUDGET = 1000
 MIN_BUDGET = 50
@@ -29,7 +32,9 @@ COMMITS = "Recent commits"
 FILES = "Files that mattered"
 SECTIONS = (TASK, RULES, REQUESTS, EARLIER, ANSWER, CALLS, EDITS, COMMITS, FILES)
 _PART = re.compile(rf"^## (?P<title>[^\n]+)|^{FENCED}", re.MULTILINE)
-_BRIEF = re.compile(rf"{re.escape(HEADING)}(?:\n|{FENCED}|(?:## |- |`ctxlab |\(Trimmed ).*\n|.*:\n(?=```|- ))*")
+_BRIEF = re.compile(
+    rf"{re.escape(HEADING)}(?:\n|{FENCED}|(?:## |- |Session `|`.*ITEM ?`|\(Trimmed ).*\n|.*:\n(?=```|- ))*"
+)
 
 
 class Entry(NamedTuple):
@@ -69,7 +74,7 @@ def _asked(prompts: list[Said], hooks: list[Said]) -> tuple[list[Said], list[Sai
     return task, conversation.distinct(later[::-1])[:MOST_ENTRIES], rules
 
 
-def _offers(s: Transcribed, budget: int) -> Iterator[Entry]:
+def _offers(s: Frames, budget: int) -> Iterator[Entry]:
     """All that a brief could hold, the most needed first. Quotations come short at first, and longer later."""
     said = conversation.said(s)
     task, later, rules = _asked(said["prompt"], said["hook"])
@@ -122,24 +127,26 @@ def _offers(s: Transcribed, budget: int) -> Iterator[Entry]:
     )
 
 
-def _written(entries: Iterable[Entry], session: str) -> str:
+def _written(entries: Iterable[Entry], whose: str, for_more: str) -> str:
     ordered = sorted(entries)
     rows = {title: [entry.text for entry in ordered if entry.section == title] for title in SECTIONS}
     body = "".join(f"\n## {title}\n\n" + "\n".join(rows[title]).rstrip() + "\n" for title in SECTIONS if rows[title])
-    rest = f"{code(f'ctxlab text {session} ITEM')} prints all of a text cut at{GAP.rstrip()}.\n" if GAP in body else ""
-    return HEADING + rest + body
+    rest = f"{for_more} prints all of a text cut at{GAP.rstrip()}.\n" if GAP in body else ""
+    return HEADING + whose + rest + body
 
 
-def handoff(s: Transcribed, budget: int = BUDGET) -> str:
+def handoff(s: Frames, budget: int = BUDGET) -> str:
     """Take each entry that is offered, if the whole then stays within `budget` tokens."""
     if budget < MIN_BUDGET:
         raise ValueError(f"a brief needs a budget of at least {MIN_BUDGET} tokens")
-    session = re.sub(r"[^\w.:-]", "", s.sessions["session_id"][0])
+    key, project = s.sessions.select("session_id", "project").row(0)
+    whose = f"Session {code(key)}, in {code(w.ending(project, 60)) if project else 'an unknown folder'}.\n"
+    for_more = code(shlex.join(["ctxlab", "text", *naming(s.sources[key]), "ITEM"]), length=5000)
     taken: dict[object, Entry] = {}
     offered = set()
     for entry in _offers(s, budget):
         offered.add(entry[:2])
         tried = taken | {entry[:2]: entry}
-        if count_tokens(_written(tried.values(), session) + TRIMMED) <= budget:
+        if count_tokens(_written(tried.values(), whose, for_more) + TRIMMED) <= budget:
             taken = tried
-    return _written(taken.values(), session) + (TRIMMED if len(taken) < len(offered) else "")
+    return _written(taken.values(), whose, for_more) + (TRIMMED if len(taken) < len(offered) else "")

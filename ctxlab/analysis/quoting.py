@@ -4,7 +4,6 @@ import re
 
 from ctxlab import wording as w
 from ctxlab.context.tokens import count_tokens
-from ctxlab.tables.masking import mask
 
 GAP = " […] "
 CHARACTERS_A_TOKEN = 6  # a generous first guess
@@ -15,8 +14,8 @@ def _ticks(text: str, least: int) -> str:
     return "`" * max(least, *(len(run) + 1 for run in re.findall("`*", text)))
 
 
-def code(text: str | None) -> str:
-    line = w.excerpt(mask(text or ""), 200)
+def code(text: str | None, length: int = 200) -> str:
+    line = w.excerpt(text, length)
     ticks = _ticks(line, 1)
     return f"{ticks}{line}{ticks}" if len(ticks) == 1 else f"{ticks} {line} {ticks}"
 

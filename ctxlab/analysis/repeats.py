@@ -2,33 +2,10 @@
 
 import polars as pl
 
-from ctxlab.readers.tools import POLLS, SHELLS
 from ctxlab.tables.frames import Frames, known_sum, per_session, remembered
 
 LARGE_OUTPUT = 2500
 CALLS_BEFORE_AN_EDIT = 2
-_TOOL = pl.col("tool").str.to_lowercase().str.replace(r"_v\d+$", "").str.replace_all("_", "")
-_FETCHED = _TOOL.str.contains("web|fetch") | pl.col("title").str.contains(r"(^|[;&|] *)(curl|wget|gh) ")
-# Where an output came from, which decides what can be done about it.
-ORIGIN = (
-    pl.when(pl.col("server").is_not_null())
-    .then(pl.lit("server"))
-    .when(pl.col("action") == "search", _FETCHED)
-    .then(pl.lit("web"))
-    .when(action="search")
-    .then(pl.lit("search"))
-    .when(pl.col("action").is_in(["run", "commit"]), _TOOL.is_in(SHELLS | POLLS))
-    .then(pl.lit("command"))
-)
-# A command without its folder, its variables and its operands, such as "git diff" or "go test".
-_BARE = (
-    pl.col("title")
-    .str.replace(r"^(saved output of |(cd \S+|echo [^;&]*) *(&&|;) *|\(|env |\w+=\S* +)*", "")
-    .str.replace(" --no-pager", "")
-)
-_COMMAND = _BARE.str.extract(
-    r"^((?:git|gh|go|npm|pnpm|yarn|cargo|make|mise|docker|uv|npx|kubectl)(?: run)? [a-z][\w:-]*|\S+)"
-)
 
 
 def needless_reads(s: Frames) -> pl.DataFrame:
@@ -63,10 +40,11 @@ def unused_servers(s: Frames) -> pl.DataFrame:
 @per_session
 @remembered({"carried_tokens": int, "cost_usd": float, "kind": str, "name": str, "waste": str})
 def _offences(s: Frames) -> pl.DataFrame:
-    large = s.items.filter(pl.col("tokens") >= LARGE_OUTPUT, kind="tool_output").with_columns(origin=ORIGIN)
-    shell = large.filter(pl.col("origin").is_in(["command", "search", "web"]))
+    large = s.items.filter(pl.col("tokens") >= LARGE_OUTPUT, kind="tool_output")
+    printers = s.labels.sort("carried_tokens").unique("item", keep="last").select("item", "source")
+    shell = large.filter(pl.col("origin").is_in(["command", "search", "web"])).join(printers, on="item")
     named = (
-        (shell, "command", pl.when(_TOOL.is_in(SHELLS | POLLS)).then(_COMMAND).otherwise("tool"), "large outputs"),
+        (shell, "command", pl.col("source"), "large outputs"),
         (needless_reads(s), "file", pl.col("path"), "read again while held"),
         (large.filter(origin="server"), "server", pl.col("server"), "large results"),
         (unused_servers(s), "server", pl.col("server"), "loaded and not called"),

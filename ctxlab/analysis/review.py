@@ -9,7 +9,7 @@ import polars as pl
 from ctxlab import wording as w
 from ctxlab.analysis import carrying, losses
 from ctxlab.analysis.caching import IDLE, cache_misses
-from ctxlab.analysis.repeats import ORIGIN, needless_reads, unused_servers
+from ctxlab.analysis.repeats import needless_reads, unused_servers
 from ctxlab.readers.registry import AGENTS
 from ctxlab.tables.frames import Frames, per_session, remembered
 from ctxlab.tables.models import HOUR_CACHE
@@ -37,6 +37,7 @@ ITEM_COLUMNS = (
     "cost_usd",
     "trace_lines",
     "same_as",
+    "origin",
 )
 
 
@@ -61,7 +62,7 @@ class Review:
     def __init__(self, s: Frames) -> None:
         self.s, self.agent = s, AGENTS[s.sessions["agent"][0]]
         self.calls, self.items = s.calls.filter(thread="main"), s.items.select(ITEM_COLUMNS).filter(thread="main")
-        self.outputs = self.items.filter(pl.col("carried_tokens") > 0, kind="tool_output").with_columns(origin=ORIGIN)
+        self.outputs = self.items.filter(pl.col("carried_tokens") > 0, kind="tool_output")
         self.priced = not self.calls["cost_usd"].has_nulls() and self.calls["cost_usd"].sum() > 0
 
     def above(self, outputs: pl.DataFrame, tokens: int) -> Saving:

@@ -26,6 +26,7 @@ def status(s: Frames, threshold: float = CROWDED, limit: int | None = None) -> d
     source, limit = ("given", limit) if limit else (thread["limit_source"], thread["limit_tokens"])
     return {
         "session_id": thread["session_id"],
+        "project": s.sessions["project"][0],
         "turn": last["turn"],
         "last_call_tokens": last["input_tokens"],
         "last_call_estimated": last["usage"] == "estimated",
@@ -38,13 +39,20 @@ def status(s: Frames, threshold: float = CROWDED, limit: int | None = None) -> d
     }
 
 
+def which_session(row: dict[str, Any]) -> str:
+    return w.excerpt(f"Session {row['session_id']}, in {row['project'] or 'an unknown folder'}", 300)
+
+
 def status_text(now: dict[str, Any], threshold: float = CROWDED) -> str:
     size = now["window_tokens"]
     full = "the limit is unknown (give --limit)"
     if now["limit_tokens"]:
         full = f"{w.percent(now['share'])} of {w.tokens(now['limit_tokens'])} ({now['limit_source']} limit)"
     last = f"{'an estimated ' * now['last_call_estimated']}{now['last_call_tokens']:,}"
-    lines = [f"Turn {now['turn']}: about {w.tokens(size)} tokens, {full}. The last call sent {last}."]
+    lines = [
+        which_session(now),
+        f"Turn {now['turn']}: about {w.tokens(size)} tokens, {full}. The last call sent {last}.",
+    ]
     lines += [f"  {label:<18}{w.tokens(n):>8}{w.percent(n / size):>8}" for label, n in now["labels"].items()]
     if now["warning"]:
         lines.append(f"Warning: the window is past {threshold:.0%}. Compact, or start again with `ctxlab handoff`.")

@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 
-from ctxlab.analysis.repeats import ORIGIN
 from ctxlab.tables.frames import Frames, per_session, remembered
 
 LONGEST_WAIT = 120  # seconds; a longer gap is a retry, or a user who was asked for permission
@@ -28,7 +27,9 @@ SCHEMA = {
 def quick_steps(s: Frames) -> pl.DataFrame:
     """The calls before which nothing ran but reads and local searches, so that the gap is the model's own time."""
     outputs = s.items.filter(~pl.col("kind").is_in(["reasoning", "message", "tool_call"]))
-    instant = (pl.col("kind") == "tool_output") & ((pl.col("action") == "read") | (ORIGIN == "search")).fill_null(False)
+    instant = (pl.col("kind") == "tool_output") & (
+        (pl.col("action") == "read") | (pl.col("origin") == "search")
+    ).fill_null(False)
     quick = outputs.group_by("session_id", call="first_call").agg(quick=instant.all()).filter("quick")
     thread, output = ["session_id", "thread"], pl.col("output_tokens")
     calls = s.calls.with_columns(

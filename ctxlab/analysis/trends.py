@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from ctxlab.analysis.projects import project_names
 from ctxlab.tables.frames import Frames
 from ctxlab.tables.labels import SIGNAL
+from ctxlab.tables.projects import project_names
 
 KEY = ["session_id", "call"]
 

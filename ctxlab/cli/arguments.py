@@ -17,31 +17,45 @@ from typing import Any
 from ctxlab.cli import commands
 from ctxlab.errors import Abandoned, TranscriptError
 from ctxlab.report import FORMAT_CHECKERS
+from ctxlab.report.notebooks import TEXT_PARAMETERS
 
 STOPS = (signal.SIGINT, signal.SIGTERM)
 SESSION = "a transcript's path, a session's id or a prefix of it, or `latest`"
-OWN = f"{SESSION}; by default, the calling agent's, or else `latest`"
+OWN = f"{SESSION}; by default, the calling agent's, or else this project's latest"
 MANY = f"{SESSION}; or a folder or a glob"
 PATHS = "files, folders or globs; by default, the agents' usual places"
 
 
+def _words(text: str) -> list[str]:
+    """As a shell splits them, but a backslash is itself: it may be in a regular expression or a Windows path."""
+    lexer = shlex.shlex(text, posix=True)
+    lexer.whitespace_split, lexer.escape, lexer.commenters = True, "", ""
+    try:
+        return list(lexer)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"a quote in {text} is never closed") from error
+
+
+def _value(name: str, text: str) -> Any:
+    """JSON, a Python constant, or else text. A parameter that takes text gets it, whatever it looks like."""
+    try:
+        value = json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
+    except ValueError:
+        return text
+    structured = value is None or (isinstance(value, list | dict) and name not in ("pattern", "project"))
+    return text if name in TEXT_PARAMETERS and not structured else value
+
+
 def _assignments(text: str) -> dict[str, Any]:
-    """`name=value` pairs. A value is JSON, a Python constant, or else text."""
-    parameters = {}
-    for pair in shlex.split(text):
-        name, equals, value = pair.partition("=")
-        if not equals:
-            raise argparse.ArgumentTypeError(f"{pair!r} is not name=value")
-        try:
-            parameters[name] = json.loads({"True": "true", "False": "false", "None": "null"}.get(value, value))
-        except ValueError:
-            parameters[name] = value
-    return parameters
+    pairs = [word.partition("=") for word in _words(text)]
+    if odd := [name for name, equals, _ in pairs if not equals]:
+        raise argparse.ArgumentTypeError(f"{odd[0]!r} is not name=value")
+    return {name: _value(name, value) for name, _, value in pairs}
 
 
 def _notebooks(text: str) -> list[str]:
     """Numbers, names and paths. A path with a space in it may be quoted, or stand alone."""
-    return [text] if Path(text).is_file() else [name for word in shlex.split(text) for name in word.split(",") if name]
+    return [text] if Path(text).is_file() else [name for word in _words(text) for name in word.split(",") if name]
 
 
 def _page_or_folder(text: str) -> Path:
@@ -89,7 +103,7 @@ def _parser() -> argparse.ArgumentParser:
     many.add_argument("paths", nargs="*", metavar="PATH", help=PATHS)
     many.add_argument("--since", metavar="YYYY-MM-DD", help="sessions that began on or after this day")
     many.add_argument("--until", metavar="YYYY-MM-DD", help="sessions that began on or before this day")
-    many.add_argument("--project", metavar="TEXT", help="sessions whose working directory or repository contains this")
+    many.add_argument("--project", metavar="TEXT", help="sessions of the project with this name or folder")
     many.add_argument("--agent", action="append", help="as `ctxlab list` names it; may be repeated")
     as_json.add_argument("--json", action="store_true", help="print JSON")
     pages.add_argument(
@@ -148,7 +162,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--limit", type=int, metavar="TOKENS", help="the window's size, if the log does not give it")
     add = command("handoff", commands.handoff, "print a Markdown brief to start a clean session with", loading, prices)
     add("session", nargs="?", metavar="SESSION", help=OWN)
-    add("--hook", action="store_true", help="as Claude Code's SessionStart hook: brief the session that /clear begins")
+    add("--hook", action="store_true", help="as Claude Code's SessionEnd and SessionStart hook, for /clear")
     add("--budget", type=int, default=1000, metavar="TOKENS", help="its size at most (default: 1000)")
     add = command("text", commands.text, "print an item's whole text, unmasked", loading, prices)
     add("session", metavar="SESSION", help=SESSION)

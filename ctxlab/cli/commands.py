@@ -12,8 +12,8 @@ from ctxlab.errors import EmptySessionError, TranscriptError
 from ctxlab.locations import names_many
 
 if TYPE_CHECKING:
-    from ctxlab.history import History
-    from ctxlab.session import Session
+    from ctxlab.history import History, Session
+    from ctxlab.readers.agents import Source
 
 PROBLEMS_SHOWN = 5
 FOLLOW_SECONDS = 1.0
@@ -29,14 +29,26 @@ def _given(args: Namespace, *names: str) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(args, name))}
 
 
-def _load(args: Namespace, name: str) -> "Session":
-    from ctxlab.session import load
+def _source(args: Namespace, name: str | None) -> "Source":
+    from ctxlab.readers.discovery import own_session, resolve
 
-    s = load(name, args.session_id, **_given(args, *LOADING))
-    for line, message, file in s.problems.select("line", "message", "file").head(PROBLEMS_SHOWN).iter_rows():
+    return resolve(name, args.session_id) if (name := name or args.session_id) else own_session()
+
+
+def _load(args: Namespace, name: str | None) -> "Session":
+    from ctxlab.context.options import options_from
+    from ctxlab.loading import load_source
+
+    s = load_source(_source(args, name), options_from(**_given(args, *LOADING)))
+    problems = s.problems.drop_nulls("file")
+    # Where reading stopped matters more than the lines that were skipped on the way.
+    problems = problems.sort(~problems["message"].str.starts_with("stopped"), maintain_order=True)
+    for line, message, file in problems.select("line", "message", "file").head(PROBLEMS_SHOWN).iter_rows():
         tell(f"{file}{f':{line}' if line else ''}: {message}")
-    if s.problems.height > PROBLEMS_SHOWN:
-        tell(f"{s.problems.height - PROBLEMS_SHOWN} more are in the problems table")
+    if problems.height > PROBLEMS_SHOWN:
+        tell(f"{problems.height - PROBLEMS_SHOWN} more are in the problems table")
+    for message in s.unmatched:
+        tell(message)
     return s
 
 
@@ -85,14 +97,25 @@ def _paths(args: Namespace) -> list[str]:
     return [str(Path(path).expanduser().absolute()) for path in args.paths if path]
 
 
-def _load_history(args: Namespace) -> "History":
-    from ctxlab.history import load_history
+def _tell_of(h: "History") -> None:
+    """What is missing from its totals, and which options had no effect."""
+    missing = [f"skipped {message}" for message in h.skipped["message"]] + [
+        f"{row['source']}: {wording.counted(row['unread'], 'damaged part')} not read, so its totals are partial"
+        for row in h.sessions.iter_rows(named=True)
+        if row["unread"]
+    ]
+    for message in [*missing[:PROBLEMS_SHOWN], *h.unmatched]:
+        tell(message)
+    if len(missing) > PROBLEMS_SHOWN:
+        tell(f"{len(missing) - PROBLEMS_SHOWN} more files were skipped or are damaged; `history --json` lists them")
 
-    h = load_history(*_paths(args), **_given(args, *FILTERS))
-    for message in h.skipped["message"].head(PROBLEMS_SHOWN):
-        tell(f"skipped {message}")
-    if h.skipped.height > PROBLEMS_SHOWN:
-        tell(f"skipped {h.skipped.height - PROBLEMS_SHOWN} more files, which --json lists")
+
+def _load_history(paths: list[str], options: dict[str, Any]) -> "History":
+    from ctxlab.loading import load_history
+
+    _tell_of(h := load_history(*paths, **options))
+    if not len(h) and (asked := [f"{name}={value}" for name, value in options.items() if name != "prices" and value]):
+        raise TranscriptError(f"{', '.join(paths) or 'the usual places'}: no session matches {' '.join(asked)}")
     return h
 
 
@@ -101,7 +124,7 @@ def plan(args: Namespace) -> None:
     from ctxlab.display.plans import plan_text
     from ctxlab.display.sentences import total_sentences
 
-    h = _load_history(args)
+    h = _load_history(_paths(args), _given(args, *FILTERS))
     if args.changed_on:
         from ctxlab.analysis.plans.followup import follow_up
         from ctxlab.cli.terminal import follow_up_text
@@ -118,8 +141,9 @@ def plan(args: Namespace) -> None:
 
 
 def history(args: Namespace) -> None:
-    h, paths, options = _load_history(args), _paths(args), _given(args, *FILTERS)
-    h = h.without_words(h) if args.redact else h
+    options = _given(args, *FILTERS) | {name: value for name, value in args.parameters.items() if name in FILTERS}
+    h = _load_history(paths := _paths(args), options)
+    h = h.without_words() if args.redact else h
     if args.report or args.output:
         from ctxlab.report.reports import write_history
 
@@ -144,7 +168,7 @@ def history(args: Namespace) -> None:
 
 def export(args: Namespace) -> None:
     from ctxlab.context.options import options_from
-    from ctxlab.history import history_of
+    from ctxlab.loading import history_of
     from ctxlab.readers.discovery import find_named
     from ctxlab.readers.registry import files_of
     from ctxlab.tables.export import write_export
@@ -157,8 +181,7 @@ def export(args: Namespace) -> None:
         h = history_of(files, options_from(**_given(args, *LOADING)), failures)
         if not len(h):
             raise TranscriptError(next(iter(h.skipped["message"]), f"{args.sessions[0]}: holds no transcript"))
-        for message in h.skipped["message"]:
-            tell(f"skipped {message}")
+        _tell_of(h)
         count = write_export(h, args.output, args.format)
     tell(f"exported {wording.counted(count, 'session')}")
     print(args.output)
@@ -169,12 +192,6 @@ def text(args: Namespace) -> None:
     print(wording.printable(whole) if sys.stdout.isatty() else whole)
 
 
-def _named_or_calling(args: Namespace) -> str:
-    from ctxlab.readers.discovery import calling_session
-
-    return str(args.session or args.session_id or calling_session())
-
-
 def handoff(args: Namespace) -> None:
     if args.hook:
         from ctxlab.cli.hook import run_hook
@@ -183,17 +200,16 @@ def handoff(args: Namespace) -> None:
         return
     from ctxlab.analysis.handoff import handoff
 
-    print(handoff(_load(args, _named_or_calling(args)), args.budget), end="")
+    print(handoff(_load(args, args.session), args.budget), end="")
 
 
 def status(args: Namespace) -> None:
     from ctxlab.analysis.status import status, status_text
     from ctxlab.context.options import options_from
-    from ctxlab.readers.discovery import resolve
-    from ctxlab.session import load_source
+    from ctxlab.loading import load_source
     from ctxlab.store.cache import slot_for
 
-    source, options = resolve(_named_or_calling(args), args.session_id), options_from(**_given(args, *LOADING))
+    source, options = _source(args, args.session), options_from(**_given(args, *LOADING))
     seen, shown = None, None
     while True:
         began = time.monotonic()

@@ -11,12 +11,14 @@ from ctxlab.analysis import handoff as briefs
 from ctxlab.analysis import status as fullness
 from ctxlab.analysis.plans import planner
 from ctxlab.cli.terminal import summary_text
+from ctxlab.context.options import options_from
 from ctxlab.display.plans import plan_text
 from ctxlab.errors import TranscriptError
-from ctxlab.history import load_history
-from ctxlab.readers.discovery import calling_session
+from ctxlab.history import Session
+from ctxlab.loading import load_history, load_source
+from ctxlab.readers.discovery import own_session, resolve
 from ctxlab.report.reports import write_report
-from ctxlab.session import load
+from ctxlab.store import cache
 from ctxlab.store.files import private_folder
 from ctxlab.wording import counted
 
@@ -39,25 +41,29 @@ def _explained() -> Iterator[None]:
         raise ToolError(f"{error.filename}: {error.strerror}" if error.filename else str(error)) from error
 
 
+def _load(session: str) -> Session:
+    return load_source(resolve(session) if session else own_session(), options_from())
+
+
 @tool
 def summary(session: str = "") -> str:
     """A coding session's tokens, cost and signal, and what to change."""
     with _explained():
-        return summary_text(load(session or calling_session()).summary())
+        return summary_text(_load(session).summary())
 
 
 @tool
 def status(session: str = "") -> str:
     """How full a session's context window is now, and of what."""
     with _explained():
-        return fullness.status_text(fullness.status(load(session or calling_session())))
+        return fullness.status_text(fullness.status(_load(session)))
 
 
 @tool
 def handoff(session: str = "", budget: int = briefs.BUDGET) -> str:
     """A Markdown brief of at most `budget` tokens to start a clean session with."""
     with _explained():
-        return briefs.handoff(load(session or calling_session()), budget)
+        return briefs.handoff(_load(session), budget)
 
 
 @tool
@@ -69,7 +75,11 @@ def report(session: str = "", redact: bool = False) -> str:
             TemporaryFile(dir=folder).close()
         except OSError as error:
             raise ToolError(f"{folder}: cannot write to the cache ({error.strerror}); CTXLAB_CACHE moves it") from error
-        return str(write_report([session or calling_session()], folder, [], {"redact": redact}, lambda _: None))
+        source = resolve(session) if session else own_session()
+        cache.prune()
+        asked = {"redact": redact, "session_id": source.session}
+        cache.adopt(page := write_report([str(source.path)], folder, [], asked, lambda _: None), source)
+        return str(page)
 
 
 @tool
@@ -80,5 +90,9 @@ def plan() -> str:
         if not len(h):
             raise TranscriptError("no session was found in the agents' usual places")
         text = plan_text(planner.plan(h).to_dicts(), h.sessions.to_dicts())
-        skipped = h.skipped.height
-        return f"{text}\nSkipped {counted(skipped, 'file')}; `ctxlab plan` says why." if skipped else text
+        skipped = h.skipped.height + int(h.sessions["unread"].sum())
+        return (
+            f"{text}\nSkipped {counted(skipped, 'file or record', 'files or records')}; `ctxlab plan` says why."
+            if skipped
+            else text
+        )

@@ -5,13 +5,15 @@ from typing import Any
 import polars as pl
 
 from ctxlab import wording as w
-from ctxlab.display.sentences import headline_sentences, omissions, worth
+from ctxlab.analysis.status import which_session
+from ctxlab.analysis.totals import omissions
+from ctxlab.display.sentences import headline_sentences, worth
 
 
 def summary_text(summary: dict[str, Any]) -> str:
     from ctxlab.display.plans import plan_text
 
-    lines = [*headline_sentences(summary), "", plan_text(summary["plan"], [summary])]
+    lines = [which_session(summary), *headline_sentences(summary), "", plan_text(summary["plan"], [summary])]
     if summary["findings"]:
         lines.append("\nThe evidence (estimates of what was paid, which overlap and must not be added):")
     for number, finding in enumerate(summary["findings"], 1):
@@ -60,7 +62,7 @@ def largest_sessions_text(sessions: pl.DataFrame, most: int = 10) -> str:
         for row in largest
     ]
     table = _columns(("largest sessions", "agent", "project", "began", "input", "cost", "density"), rows)
-    return f"{table}\n~ is an estimate; ≥ leaves out a subagent or a summarising call that the log lacks."
+    return f"{table}\n~ is an estimate; ≥ leaves out calls that the log lacks, or that could not be read."
 
 
 def follow_up_text(steps: list[dict[str, Any]], costs: list[dict[str, Any]]) -> str:

@@ -79,7 +79,7 @@ class Ledger:
     def __init__(self, trace: Trace, labelled: Labelled, pricing: Pricing) -> None:
         width = len(LABELS)  # these two hold a row of labels for each call
         changes, new = ([0] * width * (len(trace.calls) + 1) for _ in range(2))
-        for number, label, first, last, tokens in labelled.runs:
+        for number, label, _, first, last, tokens in labelled.runs:
             changes[first * width + label] += tokens
             changes[(last + 1) * width + label] -= tokens
             if first == trace.items[number].first:

@@ -27,8 +27,8 @@ from ctxlab.readers import registry
 from ctxlab.readers.agents import Source
 from ctxlab.readers.io.values import well_formed
 from ctxlab.readers.log import MAIN, Log, Problem
-from ctxlab.tables.columns import Row
-from ctxlab.tables.prices import Rates
+from ctxlab.tables.columns import Mask, Row
+from ctxlab.tables.prices import Rates, keys_for
 from ctxlab.tables.schema import TABLES, Tables
 
 
@@ -36,6 +36,7 @@ from ctxlab.tables.schema import TABLES, Tables
 class Built:
     tables: Tables
     request_ids: list[str] = field(default_factory=list)  # by which a history finds the calls that files repeat
+    matched: list[str] = field(default_factory=list)  # the user's globs and keys of prices that had a match
 
 
 @contextmanager
@@ -62,7 +63,7 @@ def _doubts(log: Log, traces: list[Trace], unlogged: list[Unlogged], pricing: Pr
     if unlogged:
         messages.append(f"{len(unlogged)} of the summarising calls had no usage logged, so their cost is unknown")
     messages += [
-        f"{model} has no listed price, so its prices are estimated from the agent's own record of its cost"
+        f"a model has no listed price, so its prices are estimated from the agent's own record of its cost: {model}"
         for model in sorted(map(str, pricing.implied_for))
     ]
     problems = log.problems + [Problem(log.file.name, None, message) for message in messages]
@@ -88,7 +89,9 @@ def _price_rows(prices: dict[tuple[Rates, ...], int]) -> Iterator[Row]:
         yield from (ROW["prices"](price=number, **rates._asdict()) for rates in tiers)
 
 
-def _tables(source: Source, log: Log, traces: list[Trace], scales: dict[str | None, Scale], options: Options) -> Tables:
+def _tables(
+    source: Source, log: Log, traces: list[Trace], scales: dict[str | None, Scale], options: Options, mask: Mask
+) -> Tables:
     prices: dict[tuple[Rates, ...], int] = {}
     first_calls = accumulate((len(trace.calls) for trace in traces), initial=1)
     pricing, agent = Pricing(log, traces, options.prices), registry.agent_of(source)
@@ -104,7 +107,7 @@ def _tables(source: Source, log: Log, traces: list[Trace], scales: dict[str | No
     of_threads = [thread.tables() for thread in threads]
     rows |= {name: chain(*(tables[name] for tables in of_threads)) for name in of_threads[0]}
     session_id = options.session_id or registry.session_id(source, log)
-    return {name: table.frame(session_id, rows[name]) for name, table in TABLES.items()}
+    return {name: table.frame(session_id, rows[name], mask) for name, table in TABLES.items()}
 
 
 def _judge(trace: Trace, subagents: list[Trace], options: Options, repository: Repository | None) -> None:
@@ -119,6 +122,13 @@ def _judge(trace: Trace, subagents: list[Trace], options: Options, repository: R
     real = repository is not None and any(commit.changes for call in trace.calls for commit in call.commits)
     prefix = repository.prefix if repository and real else ""
     roles.assign_roles(trace, roles.Overrides(options.supporting, options.unrelated), prefix)
+
+
+def _matched(traces: list[Trace], options: Options) -> list[str]:
+    files = [file for trace in traces for file in trace.workspace.files.values()]
+    globs = [glob for glob in options.supporting + options.unrelated if any(roles.matches(f, glob) for f in files)]
+    models = {call.request.model for trace in traces for call in trace.calls}
+    return globs + sorted({key for model in models for key in keys_for(model, options.prices)})
 
 
 def _build(source: Source, options: Options, repository: Repository | None) -> Built:
@@ -144,7 +154,7 @@ def _build(source: Source, options: Options, repository: Repository | None) -> B
         _judge(trace, traces[1:] if trace.thread.name == MAIN else [], options, repository)
     _number(traces, scales)
     ids = [call.request.id for trace in traces for call in trace.calls if call.request.id]
-    return Built(_tables(source, log, traces, scales, options), ids)
+    return Built(_tables(source, log, traces, scales, options, recorder.secrets.mask), ids, _matched(traces, options))
 
 
 def build(source: Source, options: Options) -> Built:

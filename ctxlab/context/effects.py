@@ -2,11 +2,13 @@
 
 import re
 import zlib
+from collections.abc import Sequence
+from itertools import dropwhile, takewhile
 
 from msgspec.structs import replace
 
 from ctxlab.actions.commands import Task, tasks_of
-from ctxlab.actions.paths import has_suffix, is_spilled_output, relative, resolve
+from ctxlab.actions.paths import SAVED_TO, has_suffix, is_spilled_output, relative, resolve
 from ctxlab.actions.repository import Repository
 from ctxlab.actions.splitting import Piece, split_output
 from ctxlab.actions.steps import Commit, Echo, Edit, Read, Run, Stage, Step
@@ -32,7 +34,6 @@ TITLE_LENGTH = 300
 REPEATED_FRAMES = 3
 SNIPPET_LINES = 3
 _PATCH_FAILED = re.compile(r"verification failed|Failed to (find|apply)|Invalid (patch|context)", re.IGNORECASE)
-_SAVED_TO = re.compile(r"(?:saved|written) to:? \S*[/\\]([\w-]+\.\w+)")
 _LINE_COUNT = re.compile(r"^ *(\d{1,9}) (\S+)$", re.MULTILINE)
 
 
@@ -44,6 +45,20 @@ def action_of(steps: list[Step]) -> str:
             return name
     purposes = {step.purpose for step in steps if isinstance(step, Run)}
     return purposes.pop() if len(purposes) == 1 else "run"
+
+
+def _last_program(steps: Sequence[Step]) -> str:
+    return next((step.program for step in reversed(steps) if isinstance(step, Run) and step.program), "")
+
+
+def _printer_of(piece: Piece, steps: Sequence[Step], pieces: list[Piece]) -> str:
+    """Where nothing parts the output of `build && test`, the last is taken to have printed it. Git's is recognised."""
+    if not isinstance(step := piece.step, Run):
+        return ""
+    later = dropwhile(lambda other: other is not step, steps)
+    silent = takewhile(lambda other: other is step or all(p.step is not other for p in pieces), later)
+    alike = [s for s in silent if isinstance(s, Run) and s.purpose == step.purpose and not s.program.startswith("git ")]
+    return _last_program([step, *alike])
 
 
 def _joined(outputs: list[Output]) -> Output:
@@ -90,6 +105,9 @@ class Effects:
             (title or item.preview.partition("\n")[2])[:TITLE_LENGTH].strip().replace("\n", "; ").split()
         )
         item.action = action_of(steps)
+        item.program = _last_program(
+            [*steps, *(s for t in tasks if t.polls in self.running for s in self.running[t.polls].steps)]
+        )
         self.issued[block.call_id] = item, tasks
         self.failures.issue(item, "\n".join(task.title for task in tasks))
 
@@ -97,8 +115,9 @@ class Effects:
         block = item.block
         issuer, tasks = self.issued.pop(block.call_id, (item, []))
         item.title, item.action, item.issuer = issuer.title, issuer.action, issuer.issuer
+        item.program = issuer.program
         block.tool, block.server, block.call_id = issuer.block.tool, issuer.block.server, issuer.block.call_id
-        if saved := _SAVED_TO.search(block.text, 0, 600):
+        if saved := SAVED_TO.search(block.text, 0, 600):
             # Printing a saved output can save it again.
             first = next((title for name, title in self.saved.items() if name in issuer.title), issuer.title)
             self.saved[saved[1]] = first or issuer.block.tool or saved[1]
@@ -164,7 +183,7 @@ class Effects:
         if steps and not (printing or output.failed) and isinstance(last := steps[-1], Edit) and not last.by_shell:
             self._show_snippet(last, output, item)
         for piece in pieces:
-            self._deliver(piece, output, item)
+            self._deliver(piece, output, item, _printer_of(piece, printing, pieces))
         process.started = True
         if self.commits.take(process, output, item):
             self.uncommitted.clear()
@@ -185,7 +204,7 @@ class Effects:
         item.guessed, item.block.opaque = True, False
         return [Piece(step, lines, step.start or 1, guessed=True, whole=False)] if lines else []
 
-    def _deliver(self, piece: Piece, output: Output, item: Item) -> None:
+    def _deliver(self, piece: Piece, output: Output, item: Item, program: str = "") -> None:
         step = piece.step
         if isinstance(step, Echo):
             return
@@ -204,7 +223,8 @@ class Effects:
             return
         text = "\n".join(piece.lines)
         label = PURPOSE_LABELS[step.purpose] if isinstance(step, Run) else "diagnostic"
-        item.hold(Part(label, item.raw_tokens if len(text) + 1 >= len(output.text) else count_tokens(text)))
+        weight = item.raw_tokens if len(text) + 1 >= len(output.text) else count_tokens(text)
+        item.hold(Part(label, weight, program=program))
         if label == "search" and not output.failed:
             self.seen.compare(item, text, self.trace.items, self.now)
         if isinstance(step, Run) and step.program == "wc":

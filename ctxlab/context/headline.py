@@ -14,10 +14,10 @@ from ctxlab.readers.io.values import well_formed
 from ctxlab.readers.log import Log
 from ctxlab.tables.columns import Row
 from ctxlab.tables.prices import listing
+from ctxlab.tables.projects import repository_name
 
 IDLE_SECONDS = 300
 STANDARD_WINDOW = 200_000
-REMOTE = re.compile(r"[/:]([\w.~-]+/[\w.-]+?)(\.git)?/?$")  # with no host, and so no credentials
 
 
 def main_model(trace: Trace) -> str | None:
@@ -91,7 +91,7 @@ def session_row(agent: str, log: Log, threads: list[ThreadRows], unlogged: list[
         task=log.task,
         source=well_formed(str(log.file)),
         project=main.workspace.root or None,
-        repository=found[1] if (found := REMOTE.search(log.remote)) else None,
+        repository=repository_name(log.remote),
         model=main_model(main),
         first_prompt=next((prompt.preview for prompt in main.prompts if prompt), None),
         started=min(times, default=None),
@@ -116,6 +116,7 @@ def session_row(agent: str, log: Log, threads: list[ThreadRows], unlogged: list[
         unexplained_share=unexplained / sum(call.input for call, _ in reported) if reported else None,
         problems=problems,
         missing_subagents=len(log.spawned.keys() - log.threads.keys()),
+        unread=log.unread,
         unlogged_summaries=len(unlogged),
         unlogged_summary_tokens=sum(call.tokens for call in unlogged),
         unlogged_summary_usd=None if any(call.usd is None for call in unlogged) else sum(c.usd or 0 for c in unlogged),

@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from ctxlab.actions.paths import is_instructions
 from ctxlab.context.lines import File
 from ctxlab.context.model import Episode, Item, Part, Passage, Trace, apportion
+from ctxlab.context.sources import Source, source_of
 from ctxlab.tables.labels import MEANINGS
 
 LABELS = list(MEANINGS)
@@ -39,10 +40,11 @@ class Numbers:
 
 
 class Labelled(Struct):
-    runs: Numbers = field(default_factory=lambda: Numbers(5))  # index of item and of label; first, last call; tokens
+    runs: Numbers = field(default_factory=lambda: Numbers(6))  # item, label, source; first, last call; tokens
+    sources: dict[Source, int] = {}  # each one's index
     shares: Numbers = field(default_factory=lambda: Numbers(1))  # the tokens of each item's passages, in order
     deliveries: list[Delivery] = []
-    current: dict[tuple[str, int, int], int] = field(default_factory=lambda: defaultdict(int))  # of the item at hand
+    current: dict[tuple[str, int, int], int] = {}  # of the item and the source at hand
 
 
 def _episodes_of(trace: Trace, item: Item) -> list[tuple[Episode, int, int]]:
@@ -178,7 +180,9 @@ def _delivery(item: Item, part: Part, tokens: int) -> Delivery:
 def label_items(trace: Trace) -> Labelled:
     out = Labelled()
     for number, item in enumerate(trace.items):
+        by_source: dict[Source, dict[tuple[str, int, int], int]] = defaultdict(lambda: defaultdict(int))
         for part, tokens in zip(item.parts, apportion(item.tokens, [p.weight for p in item.parts]), strict=True):
+            out.current = by_source[source_of(item, part)]
             if part.file is None or not part.passages:
                 _label_text(trace, item, part.label, tokens, out)
                 continue
@@ -190,8 +194,9 @@ def label_items(trace: Trace) -> Labelled:
                     passage.lost_to = item.loss
                 if item.first <= item.last > passage.held_until:
                     passage.held_until = item.last
-        for (label, first, last), tokens in out.current.items():
-            if tokens:
-                out.runs.values.fromlist([number, PLACES[label], first, last, tokens])
-        out.current.clear()
+        for source, runs in by_source.items():
+            place = out.sources.setdefault(source, len(out.sources))
+            for (label, first, last), tokens in runs.items():
+                if tokens:
+                    out.runs.values.fromlist([number, PLACES[label], place, first, last, tokens])
     return out

@@ -37,6 +37,7 @@ class Part(Struct, eq=False):
     start: int | None = None
     guessed: bool = False
     passages: Sequence[Passage] = ()
+    program: str = ""  # that printed it
 
 
 @cache
@@ -56,6 +57,7 @@ class Item(Struct, eq=False):
     mentions: str = ""  # of prompts and messages: the words that may name files
     title: str = ""
     action: str | None = None
+    program: str = ""  # of a command and its output: the last that it ran
     parts: tuple[Part, ...] = ()
     issuer: "Call | None" = None  # the call that wrote it, or asked for it
     copy: bool = False  # it came in with a rewritten window, so it is nothing new

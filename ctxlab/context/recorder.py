@@ -5,6 +5,7 @@ from sys import intern
 from ctxlab.actions.repository import Repository
 from ctxlab.context.effects import Effects
 from ctxlab.context.model import Call, Item, Loss, Part, Trace, wholly
+from ctxlab.context.secrets import Secrets
 from ctxlab.context.tokens import count_tokens
 from ctxlab.readers.events import MODEL_KINDS, OVERHEAD_KINDS, Block, Event, Request, Rewrite
 from ctxlab.readers.log import Thread
@@ -21,8 +22,8 @@ KIND_LABELS = dict.fromkeys(OVERHEAD_KINDS, "overhead") | {
 
 
 class ThreadRecorder:
-    def __init__(self, thread: Thread, repository: Repository | None) -> None:
-        self.trace = Trace(thread)
+    def __init__(self, thread: Thread, repository: Repository | None, secrets: Secrets) -> None:
+        self.trace, self.secrets = Trace(thread), secrets
         self.effects = Effects(self.trace, repository)
         self.live: dict[Block, Item] = {}
         self.latest: dict[Block, Item] = {}
@@ -48,6 +49,7 @@ class ThreadRecorder:
         try:
             if block.intents:
                 self.effects.issue(item)
+                item.title = self.secrets.in_command(item.title, block)
             if block.outputs or block.kind == "tool_output":
                 self.effects.complete(item)
         finally:
@@ -55,7 +57,7 @@ class ThreadRecorder:
             block.release()
 
     def _measure(self, block: Block) -> Item:
-        item = Item(block, count_tokens(block.text), block.text[:PREVIEW_LENGTH])
+        item = Item(block, count_tokens(block.text), self.secrets.see(block, PREVIEW_LENGTH)[:PREVIEW_LENGTH])
         block.cwd, block.tool = intern(block.cwd), block.tool and intern(block.tool)
         if block.kind in ("prompt", "message"):
             item.mentions = " ".join({word for word in block.text[:PROSE_LENGTH].split() if "." in word[:-1]})
@@ -75,6 +77,7 @@ class ThreadRecorder:
         item.copy = True
         if original is not None:
             item.title, item.action, item.issuer = original.title, original.action, original.issuer
+            item.program = original.program
             item.replaces = None if earlier else original
             self._inherit(item, original, None if earlier else block.text)
         block.release()
@@ -86,7 +89,8 @@ class ThreadRecorder:
         for part in original.parts if text is None or len(text) > LONGEST_STUB else ():
             lines = part.lines if kept is None else [line for line in part.lines if line.key in kept]
             if part.file is None or lines:
-                item.hold(Part(part.label, part.weight * (len(lines) + 1) / (len(part.lines) + 1), part.file, lines))
+                weight = part.weight * (len(lines) + 1) / (len(part.lines) + 1)
+                item.hold(Part(part.label, weight, part.file, lines, program=part.program))
         if text is not None and not item.parts:
             item.parts = wholly("summary")
 
@@ -128,11 +132,12 @@ class Recorder:
     """A Listener for all the threads of one session."""
 
     def __init__(self, repository: Repository | None) -> None:
-        self.repository = repository
+        self.repository, self.secrets = repository, Secrets()
         self.threads: dict[Thread, ThreadRecorder] = {}
 
     def __call__(self, thread: Thread, event: Event) -> None:
-        recorder = self.threads.get(thread) or self.threads.setdefault(thread, ThreadRecorder(thread, self.repository))
+        if (recorder := self.threads.get(thread)) is None:
+            recorder = self.threads[thread] = ThreadRecorder(thread, self.repository, self.secrets)
         if isinstance(event, Block):
             recorder.block(event)
         elif isinstance(event, Request):

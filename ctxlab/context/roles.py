@@ -4,8 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from pathlib import Path
 
-from ctxlab.actions.paths import is_instructions, resolve
+from ctxlab.actions.paths import identity, is_instructions, resolve
 from ctxlab.context.evidence import Case
 from ctxlab.context.lines import File
 from ctxlab.context.model import EditMade, Episode, Item, Part, Role, Trace
@@ -21,13 +22,17 @@ class Overrides:
     def role(self, file: File) -> Role | None:
         for role, globs in (("unrelated", self.unrelated), ("supporting", self.supporting)):
             for glob in globs:
-                if any(_matches(name, glob) for name in (file.name, file.path, file.name.rpartition("/")[2])):
+                if matches(file, glob):
                     return Role(role, "set by the user", f"matches {glob}")
         return None
 
 
-def _matches(name: str, glob: str) -> bool:
-    return name == glob or fnmatchcase(name, glob) or fnmatchcase(name, glob.replace("**/", ""))
+def matches(file: File, glob: str) -> bool:
+    """By its relative path, its absolute path or its name, as a shell or Windows spells them; or by a folder above."""
+    glob = identity(resolve(str(Path(glob).expanduser()) if glob.startswith("~/") else glob))
+    names = [file.name, identity(file.path), file.name.rpartition("/")[2]]
+    globs = {glob, glob.replace("**/", ""), "*" if glob == "." else f"{glob}/*"}
+    return any(name == glob or any(fnmatchcase(name, spelling) for spelling in globs) for name in names)
 
 
 def _mark_reverted(edits: list[EditMade]) -> None:

@@ -10,6 +10,7 @@ from ctxlab.context.labelling import LABELS, label_items
 from ctxlab.context.model import Call, Episode, Item, Loss, Trace
 from ctxlab.context.pricing import Pricing
 from ctxlab.context.searches import searched_lines
+from ctxlab.context.sources import origin_of
 from ctxlab.context.verdicts import Verdict
 from ctxlab.readers.io.values import well_formed
 from ctxlab.tables.columns import Row
@@ -173,10 +174,12 @@ class ThreadRows:
                 cost_usd=cost,
                 result_lines=result_lines,
                 held_lines=held_lines,
+                origin=origin_of(item),
             )
 
     def labels(self) -> Iterator[Row]:
-        for number, label, first, last, tokens in self.labelled.runs:
+        sources = list(self.labelled.sources)
+        for number, label, source, first, last, tokens in self.labelled.runs:
             item = self.trace.items[number]
             carried, cost = self._carried(item, first, last, tokens)
             yield ROW["labels"](
@@ -188,6 +191,8 @@ class ThreadRows:
                 tokens=tokens,
                 carried_tokens=carried,
                 cost_usd=cost,
+                source_kind=sources[source][0],
+                source=sources[source][1],
             )
 
     def composition(self) -> Iterator[Row]:

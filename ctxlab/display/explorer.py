@@ -5,10 +5,9 @@ import polars as pl
 from ctxlab import wording as w
 from ctxlab.analysis.windows import WHAT, pick_call
 from ctxlab.display.html import Html, say, view
-from ctxlab.display.references import arguments
-from ctxlab.tables.frames import Transcribed, one_session
+from ctxlab.readers.references import command, naming
+from ctxlab.tables.frames import Frames, one_session
 from ctxlab.tables.labels import COLOURS, NAMES
-from ctxlab.tables.masking import mask
 
 TEXT_BUDGET = 1_800_000  # characters for all items together
 LONGEST_TEXT = 20_000
@@ -24,7 +23,7 @@ def _fair_length(lengths: list[int], budget: int) -> int:
     return LONGEST_TEXT
 
 
-def explorer(s: Transcribed, call: int | None = None, text_budget: int = TEXT_BUDGET) -> Html:
+def explorer(s: Frames, call: int | None = None, text_budget: int = TEXT_BUDGET) -> Html:
     """Opens at `call`, by default the fullest. A very long session is shown only around it."""
     one_session(s, "explorer")
     call = pick_call(s, call)
@@ -34,23 +33,26 @@ def explorer(s: Transcribed, call: int | None = None, text_budget: int = TEXT_BU
     calls = s.calls if reach is None else s.calls.filter((pl.col("call") - call).abs() < max(reach, 1))
     items = s.items if reach is None else s.items.join(runs, on="item", how="semi", maintain_order="left")
     longest = min(LONGEST_TEXT, 40 * text_budget // max(items.height, 1))
-    texts = dict(s.texts(items, characters=longest + 1).select("item", "text").iter_rows())
+    texts = dict.fromkeys(items["item"], "")
+    if s.sources and not s.redacted:
+        texts |= dict(s.texts(items, characters=longest + 1, masked=True).select("item", "text").iter_rows())
     cut = min(_fair_length(list(map(len, texts.values())), text_budget), longest)
-    openings = {item: mask(texts[item][: cut + 200], title) for item, title in items.select("item", "title").rows()}
     described = {}
     for item, *facts, what in items.select("item", "position", "kind", "turn", "file", "line", WHAT).rows():
         described[item] = [
             *facts,
             w.excerpt(what, 100),
-            w.printable(openings[item])[:cut],
+            w.printable(texts[item])[:cut],
             len(texts[item]) > cut,
         ]
     data = {
         "start": call,
         "labels": {label: (NAMES[label], colour) for label, colour in COLOURS.items()},
-        "session": None if s.redacted else next(map(arguments, s.sources.values())),
+        "command": next((command("text", *naming(source)) for source in s.sources.values() if not s.redacted), None),
         "calls": calls.select("call", "thread", "turn", "input_tokens", pl.col("usage") == "estimated").rows(),
-        "runs": runs.select("item", "label", "first_call", "last_call", "tokens").rows(),
+        "runs": runs.group_by("item", "label", "first_call", "last_call", maintain_order=True)
+        .agg(pl.sum("tokens"))
+        .rows(),
         "items": described,
     }
     note = say(

@@ -7,12 +7,13 @@ from urllib.parse import quote
 import polars as pl
 
 from ctxlab import wording as w
-from ctxlab.analysis.projects import project_names
+from ctxlab.analysis.totals import totals
 from ctxlab.display import sentences
 from ctxlab.display.html import CAVEATS, Html, escape, say
-from ctxlab.display.references import arguments, digest
+from ctxlab.readers.references import command, digest, naming
 from ctxlab.readers.registry import AGENTS
-from ctxlab.tables.frames import Frames, Transcribed
+from ctxlab.tables.frames import Frames
+from ctxlab.tables.projects import project_names
 
 REDACTED = "This page is redacted: it keeps the figures, and leaves out all prompts, commands, paths, ids and subjects."
 
@@ -26,7 +27,7 @@ def _tile(name: str, figure: str, *notes: str | None) -> str:
 
 
 def _cost(s: Frames, row: dict[str, Any]) -> str:
-    least = row["unpriced_calls"] or sentences.omissions(row) or s.sessions["lower_bound"].any()
+    least = row["unpriced_calls"] or row["at_least"] or s.sessions["lower_bound"].any()
     about = "at least " if least else "about " if row["estimated_calls"] or row["partial_calls"] else ""
     priced, unpriced = row["priced_cost_usd"] is not None, w.counted(row["unpriced_calls"], "call")
     return _tile(
@@ -42,7 +43,7 @@ def _cost(s: Frames, row: dict[str, Any]) -> str:
 def _signal(row: dict[str, Any]) -> str:
     if row["density"] is None:
         return _tile("Signal", w.UNKNOWN, "It is the lines that the work needed.", sentences.NO_SIGNAL)
-    span = f" ({w.percent(row['density_low'])} to {w.percent(row['density_high'])})" if "density_low" in row else ""
+    span = f" ({w.percent(row['density_low'])} to {w.percent(row['density_high'])})"
     part = (
         f"It is known for {w.percent(row['signal_coverage'])} of the input." if row["signal_coverage"] < 0.995 else None
     )
@@ -67,15 +68,16 @@ def _identity(sessions: pl.DataFrame) -> str:
     return " · ".join(filter(None, [project, dates, agents, *which]))
 
 
-def opening(s: Transcribed, row: dict[str, Any]) -> Html:
-    """`row` is a session's, or a history's summary."""
+def headline(s: Frames) -> Html:
+    """Which session or sessions these are, and their cost and signal, each with what limits it."""
+    row = totals(s)
     if s.sessions.is_empty():
         return say("No session was found.")
     tiles = f'<div {CAVEATS} style="display:flex;flex-wrap:wrap;gap:8px">{_cost(s, row)}{_signal(row)}</div>'
     return say(_identity(s.sessions)) + (say(REDACTED) if s.redacted else None) + Html(tiles)
 
 
-def session_links(h: Transcribed, pages: Mapping[str, str] | None = None) -> Callable[[str], Html]:
+def session_links(h: Frames, pages: Mapping[str, str] | None = None) -> Callable[[str], Html]:
     """A format for `table`: a session's id leads to its page among `pages`, or opens the command that writes one."""
     sources = h.sources
 
@@ -84,7 +86,7 @@ def session_links(h: Transcribed, pages: Mapping[str, str] | None = None) -> Cal
             return Html(f'<a href="./{quote(page)}">{escape(key[:13])}</a>')
         if h.redacted:
             return Html(escape(key))
-        command = f'<code style="user-select:all">{escape(f"ctxlab report {arguments(sources[key])}")}</code>'
-        return Html(f'<details><summary style="white-space:nowrap">{escape(key[:13])}</summary>{command}</details>')
+        pasted = f'<code style="user-select:all">{escape(command("report", *naming(sources[key])))}</code>'
+        return Html(f'<details><summary style="white-space:nowrap">{escape(key[:13])}</summary>{pasted}</details>')
 
     return lead

@@ -5,23 +5,14 @@ from typing import Any
 import polars as pl
 
 from ctxlab import wording as w
+from ctxlab.analysis.totals import omissions, totals
 from ctxlab.display.html import Html, bullets, caution, escape, link, say
 from ctxlab.readers.registry import AGENTS
-from ctxlab.tables.frames import Frames, known_sum
+from ctxlab.tables.frames import Frames
 from ctxlab.tables.schema import TABLES
 
 LIST_PRICES = "Dollars are API list prices, not a subscription's bill."
 NO_SIGNAL = "Signal is unknown: the log has no edits to judge it by, or lacks the text of what was read."
-
-
-def omissions(row: dict[str, Any]) -> str | None:
-    """Why the totals of a row of `sessions`, or of a history's summary, are only lower bounds."""
-    reasons = []
-    if row["missing_subagents"]:
-        reasons.append(f"the transcript of {w.counted(row['missing_subagents'], 'subagent')}")
-    if row["unlogged_summaries"]:
-        reasons.append(f"the usage of {w.counted(row['unlogged_summaries'], 'summarising call')}")
-    return f"the log lacks {' and '.join(reasons)}" if reasons else None
 
 
 def cost_words(row: dict[str, Any]) -> str:
@@ -53,7 +44,7 @@ def cost_sentence(row: dict[str, Any]) -> str:
 
 
 def token_sentence(row: dict[str, Any]) -> str:
-    if row.get("lower_bound"):
+    if row["input_share"] is None:
         sent, got = w.tokens(row["input_tokens"]), w.tokens(row["output_tokens"])
         return (
             "With no usage in the log, the real totals are unknown;"
@@ -124,7 +115,7 @@ def card(s: Frames) -> Html:
 
 
 def lacks(s: Frames) -> list[str]:
-    row = s.sessions.select(pl.col(pl.Int64).sum(), known_sum("unlogged_summary_usd")).row(0, named=True)
+    row = totals(s)
     calls, said = w.counted(row["calls"], "call"), []
     if row["estimated_calls"]:
         said.append(

@@ -29,7 +29,7 @@ class Format:
     text: Callable[[str], bool] | None = None
     sessions: Callable[[Path], list[str]] | None = None
     companions: Callable[[Source], list[Path]] | None = None  # the other files that are part of the session
-    borrowed: Callable[[Source], list[Path]] | None = None  # files that `read` opens, but which stay sessions too
+    borrowed: Callable[[Source], list[Path]] | None = None  # other files that `read` opens, which may be sessions
     # For an agent that keeps one session in several formats: the id that they share, from the source alone.
     shared_id: Callable[[Source], str | None] = field(default=lambda _: None)
 

@@ -17,6 +17,7 @@ from ctxlab.readers.events import Block, Event
 from ctxlab.readers.io.values import well_formed
 from ctxlab.readers.log import Log, Thread
 from ctxlab.tables.columns import INT, TEXT, TIME, Column, Row, table
+from ctxlab.tables.masking import mask
 
 PathLike = str | os.PathLike[str]
 Skip = Callable[[TranscriptError], None]
@@ -119,7 +120,7 @@ def describe(source: Source) -> tuple[str, Row]:
         started=started,
         modified=registry.modified(source),
         bytes=status.st_size,
-        first_prompt=prompt and " ".join(prompt[:300].split()),
+        first_prompt=prompt and " ".join(mask(prompt[:1000])[:300].split()),
         path=well_formed(str(source.path)),
         session=source.session,
     )
@@ -199,17 +200,40 @@ def resolve(name: PathLike, session: str | None = None) -> Source:
     return _pick(Path(matches["path"][0]), matches["session"][0])
 
 
-def calling_session() -> str:
-    """The id of the session whose agent started this program, or else `latest`."""
+def _repository_of(folder: Path) -> Path | None:
+    """Not the home folder, which some keep in git, and which is above every project."""
+    found = next((parent for parent in (folder, *folder.parents) if os.path.exists(parent / ".git")), None)
+    return None if found is None or Path.home().resolve().is_relative_to(found) else found
+
+
+def _nearness(project: str | None, here: Path) -> int:
+    """0 if a session that began in that folder is another project's; otherwise, the higher the nearer."""
+    if not project or not os.path.isabs(project) or project.startswith(("//", "\\\\")) or "\0" in project:
+        return 0
+    there = Path(os.path.realpath(project))
+    if repository := _repository_of(here):
+        return int(_repository_of(there) == repository)
+    above = here.is_relative_to(there) and not Path.home().resolve().is_relative_to(there)
+    return len(there.parts) if there == here or above else 0
+
+
+def own_session() -> Source:
+    """The session whose agent started this program, or else the latest of the project that it runs in."""
     ids = [
         agent.current_session() or given
         for agent in registry.AGENTS.values()
         if (given := os.environ.get(agent.session_variable))
     ]
-    if len(ids) > 1:  # one agent runs the other, and waits while that one writes
-        listing = list_sessions(find_sources((), lambda _: None), lambda _: None)
-        ids = [name for name in listing["session_id"] if name in ids] or ids
-    return ids[0] if ids else "latest"
+    if len(ids) == 1:
+        return resolve(ids[0])
+    here, listing = Path.cwd().resolve(), list_sessions(find_sources((), lambda _: None), lambda _: None)
+    if ids:  # one agent runs the other, and waits while that one writes
+        return resolve(next((name for name in listing["session_id"] if name in ids), ids[0]))
+    nearness = {project: _nearness(project, here) for project in listing["project"].unique()}
+    if not (best := max(nearness.values(), default=0)):
+        raise TranscriptError(f"{here}: no session of this project was found; name one, or `latest` for any project's")
+    row = next(row for row in listing.iter_rows(named=True) if nearness[row["project"]] == best)
+    return _pick(Path(row["path"]), row["session"])
 
 
 def find_named(names: Iterable[str], skip: Skip) -> list[Source]:

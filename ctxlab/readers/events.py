@@ -63,6 +63,7 @@ class Other(Struct, frozen=True):
     """A tool that touches no file, and what its output is for."""
 
     purpose: Purpose
+    paths: tuple[str, ...] = ()  # the files, folders or globs that it was pointed at
 
 
 Intent = Shell | Script | Poll | ReadFile | Replace | WriteFile | Patch | Other
@@ -96,6 +97,8 @@ class Block(Struct, eq=False):
     opaque: bool = False  # the log hides its content, so only the window's growth can size it
     shortens: "Block | None" = None  # the block that this stub stands in for
     stopped: Literal["interruption", "rejection"] | None = None  # it says that the user stopped the work, or a tool
+    name: str = ""  # of the instruction file, the skill or the hook that it is from
+    typed_command: str = ""  # the user's own shell command, where the block holds that or its output
     # Set by the Thread that it is added to:
     serial: int = -1
     file: str = ""

@@ -118,6 +118,7 @@ class Log:
     unknown: Counter[str] = field(default_factory=Counter)
     spawned: dict[str, int | None] = field(default_factory=dict)  # subagents that the log names, and where
     unlisted_problems: int = 0
+    unread: int = 0
     stated: dict[str, tuple[Usage, float]] = field(default_factory=dict)  # the agent's own totals and cost, by model
     calls: list[Request] = field(default_factory=list)  # of all threads, as they were read
 
@@ -135,7 +136,9 @@ class Log:
                 seen.add(request.id)
 
     def problem(self, message: str, line: int | None = None) -> None:
-        if len(self.problems) < MAX_PROBLEMS:
+        """One that opens with "skipped" or "stopped" may have cost calls, which makes the totals lower bounds."""
+        self.unread += message.startswith(("skipped", "stopped"))
+        if len(self.problems) < MAX_PROBLEMS or message.startswith(("stopped", "skipped the file")):
             self.problems.append(Problem(self.file.name, line, message))
         else:
             self.unlisted_problems += 1

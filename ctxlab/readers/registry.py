@@ -4,7 +4,7 @@ import re
 from itertools import islice
 from pathlib import Path
 
-from ctxlab.errors import TranscriptError
+from ctxlab.errors import ForeignFileError, TranscriptError
 from ctxlab.readers import atif, claude, codex, cursor, hermes, mini, openclaw
 from ctxlab.readers.agents import Agent, Format, Source
 from ctxlab.readers.io.databases import MAGIC, beside, open_database, table_names
@@ -35,7 +35,7 @@ def _database_format(path: Path) -> Format:
     for format in FORMATS.values():
         if format.tables and format.tables <= tables:
             return format
-    raise TranscriptError(f"{path}: a SQLite database, but {_NOT_OURS}")
+    raise ForeignFileError(f"{path}: a SQLite database, but {_NOT_OURS}")
 
 
 def detect(path: Path) -> Format:
@@ -55,7 +55,7 @@ def detect(path: Path) -> Format:
             if format.text and format.text(opening):
                 return format
         if "\x00" in opening[:512] and '{"' not in opening[:512]:
-            raise TranscriptError(f"{path}: a binary file, {_NOT_OURS}")
+            raise ForeignFileError(f"{path}: a binary file, {_NOT_OURS}")
         chat, found = bool(_CHAT_TEXT.search(opening)), False
         for _, record in islice(parse_records(stream, lambda message, _: skipped.append(message)), RECORDS_TO_TRY):
             for format in FORMATS.values():
@@ -63,13 +63,13 @@ def detect(path: Path) -> Format:
                     return format
             for agent in AGENTS.values():
                 if refusal := agent.refusal(record):
-                    raise TranscriptError(f"{path}: {refusal}")
+                    raise ForeignFileError(f"{path}: {refusal}")
             chat, found = chat or _is_chat(record), True
     if not (found or skipped):
-        raise TranscriptError(f"{path}: the file is empty")
+        raise ForeignFileError(f"{path}: the file is empty")
     if not found and (cause := next((m for m in skipped if "limit of" in m or "damaged" in m), None)):
         raise TranscriptError(f"{path}: no readable record ({cause})")
-    raise TranscriptError(f"{path}: {_CHAT if chat else _NOT_OURS}")
+    raise ForeignFileError(f"{path}: {_CHAT if chat else _NOT_OURS}")
 
 
 def agent_of(source: Source) -> Agent:

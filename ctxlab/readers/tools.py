@@ -6,8 +6,8 @@ from functools import lru_cache
 from typing import Any
 
 from ctxlab.readers.content import call_text, mcp_server
-from ctxlab.readers.events import Block, Intent, Other, Patch, Poll, ReadFile, Replace, Shell, WriteFile
-from ctxlab.readers.io.values import count, integer, mapping, mappings, string
+from ctxlab.readers.events import Block, Intent, Other, Patch, Poll, Purpose, ReadFile, Replace, Shell, WriteFile
+from ctxlab.readers.io.values import count, integer, mapping, mappings, sequence, string
 
 # Names are in lower case, without underscores or a version suffix.
 SHELLS = {"bash", "powershell", "shell", "shellcommand", "execcommand", "exec", "terminal", "localshell"}
@@ -17,14 +17,15 @@ READS = {"read", "readfile"}
 EDITS = {"edit", "multiedit", "strreplace", "searchreplace", "patch", "applypatch", "editfile", "write", "writefile"}
 EDITS |= {"notebookedit", "editnotebook", "delete", "deletefile", "replace"}
 EDITORS = {"strreplaceeditor", "strreplacebasededittool", "fileeditor"}  # one tool both reads and edits
-PURPOSES = (
-    (Other("delegate"), re.compile(r"^(task|agent|subagent|workflow|delegatetask|send(message|input))$|agent$|spawn")),
-    (Other("instructions"), re.compile(r"^skill|^toolsearch")),
-    (Other("ask"), re.compile(r"^ask|^clarify|userinput")),
-    (Other("plan"), re.compile(r"todo|plan(mode)?$|^task(create|update|list|get)|^memory$|goal$")),
-    (Other("search"), re.compile(r"search|grep|glob|find|fetch|list|webextract|^web\.?run$|^ls$")),
+PURPOSES: tuple[tuple[Purpose, re.Pattern[str]], ...] = (
+    ("delegate", re.compile(r"^(task|agent|subagent|workflow|delegatetask|send(message|input))$|agent$|spawn")),
+    ("instructions", re.compile(r"^skill|^toolsearch")),
+    ("ask", re.compile(r"^ask|^clarify|userinput")),
+    ("plan", re.compile(r"todo|plan(mode)?$|^task(create|update|list|get)|^memory$|goal$")),
+    ("search", re.compile(r"search|grep|glob|find|fetch|list|webextract|^web\.?run$|^ls$")),
 )
 _PATH_KEYS = ("file_path", "path", "targetFile", "target_file", "relativeWorkspacePath", "notebook_path", "filePath")
+_GLOB_KEYS = ("glob", "include", "file_glob", "include_pattern")
 _HANDLE_KEYS = ("session_id", "sessionId", "cell_id", "bash_id", "task_id")
 
 
@@ -75,9 +76,12 @@ def intents(tool: str, arguments: Any) -> tuple[Intent, ...]:
             return (Patch(patch, cwd),)
         if path:
             return _edits(path, fields)
+    paths = tuple(
+        filter(None, [path, string(_first(fields, *_GLOB_KEYS)), *map(string, sequence(fields.get("paths")))])
+    )
     if mcp_server(tool):
-        return (Other("search" if PURPOSES[-1][1].search(name.removeprefix("mcp")) else "run"),)
-    return (next((other for other, pattern in PURPOSES if pattern.search(name)), Other("run")),)
+        return (Other("search" if PURPOSES[-1][1].search(name.removeprefix("mcp")) else "run", paths),)
+    return (Other(next((purpose for purpose, pattern in PURPOSES if pattern.search(name)), "run"), paths),)
 
 
 def call_block(tool: str, call_id: str | None, arguments: Any) -> Block:

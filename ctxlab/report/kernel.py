@@ -5,7 +5,7 @@ import os
 import subprocess
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -48,7 +48,7 @@ class Kernel(KernelManager):
 
 
 @contextmanager
-def _running() -> Iterator[Kernel]:
+def _running(variables: Mapping[str, str]) -> Iterator[Kernel]:
     """It runs this interpreter, whatever kernels are installed, and none of the user's IPython start-up files."""
     with tempfile.TemporaryDirectory(prefix="ctxlab-", ignore_cleanup_errors=True) as folder:
         manager = Kernel(
@@ -58,7 +58,7 @@ def _running() -> Iterator[Kernel]:
         )
         if os.name == "posix" and len(folder) < LONGEST_SOCKET_FOLDER:  # sockets in a private folder, not on a port
             manager.transport, manager.ip = "ipc", str(Path(folder, "socket"))
-        environment = os.environ | {"IPYTHONDIR": folder, IN_REPORT: "1"}
+        environment = os.environ | {"IPYTHONDIR": folder, IN_REPORT: "1", **variables}
         manager.start_kernel(
             env=environment, extra_arguments=OPTIONS, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL
         )
@@ -83,7 +83,9 @@ def _in_background(work: Callable[[], T]) -> Future[T]:
     return future
 
 
-def on_kernels(work: Callable[[Kernel], T], meanwhile: Callable[[], object], count: int = 1) -> list[T]:
+def on_kernels(
+    work: Callable[[Kernel], T], meanwhile: Callable[[], object], count: int = 1, **variables: Any
+) -> list[T]:
     """Run `work` once on each of some new kernels. If this thread is interrupted, they are killed at once.
 
     On the main thread, papermill would take over the signals, and report one as a dead kernel.
@@ -96,7 +98,7 @@ def on_kernels(work: Callable[[Kernel], T], meanwhile: Callable[[], object], cou
             kernel.disconnect()
 
     with ExitStack() as stack:
-        futures = [_in_background(partial(run, stack.enter_context(_running()))) for _ in range(count)]
+        futures = [_in_background(partial(run, stack.enter_context(_running(variables)))) for _ in range(count)]
         try:
             meanwhile()
             while wait(futures, timeout=POLL_SECONDS).not_done:

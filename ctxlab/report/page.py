@@ -4,6 +4,7 @@ import base64
 import contextlib
 import hashlib
 import html
+import re
 import subprocess
 import sys
 import threading
@@ -76,19 +77,28 @@ def _once() -> Callable[[str], str]:
         warned = warned or f' {CAVEATS} style="' in output
         for name in SCRIPTS:
             output = output.replace(script(name), "")
-        return "" if repeated else output
+        return "" if repeated else re.sub(r"<span>([$\\])</span>", r"\1", output)  # only JupyterLab needs those
 
     return keep
 
 
-def render(notebooks: dict[str, Any], title: str) -> str:
-    """The page's policy lets only our own scripts run, by their hashes, and allows no request."""
+def render(notebooks: dict[str, Any], title: str, to_share: str | None) -> str:
+    """The page's policy lets only our own scripts run, by their hashes, and allows no request.
+
+    `to_share` is the command that writes its redacted twin; None if it is that twin.
+    """
     with _PREPARING:
         scripts = [*map(asset, SCRIPTS), vega_bundle(), asset("charts.js")]
     allowed = " ".join(f"'sha256-{base64.b64encode(_sha256(text)).decode()}'" for text in scripts)
     sections = {name: _cells(notebook) for name, notebook in notebooks.items()}
     page: str = _template().render(
-        sections=sections, once=_once(), title=title, style=asset("page.css"), scripts=scripts, allowed=allowed
+        sections=sections,
+        once=_once(),
+        title=title,
+        style=asset("page.css"),
+        scripts=scripts,
+        allowed=allowed,
+        to_share=to_share,
     )
     return page
 

@@ -3,14 +3,16 @@
 import json
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-from ctxlab.display.references import digest
 from ctxlab.errors import TranscriptError
-from ctxlab.locations import SAMPLE, names_many
+from ctxlab.locations import NUMBERING, SAMPLE, names_many
 from ctxlab.readers.agents import Source
+from ctxlab.readers.references import command, digest, naming
 from ctxlab.readers.registry import agent_of
 from ctxlab.report import notebooks
 from ctxlab.report.kernel import Kernel, on_kernels
@@ -51,10 +53,36 @@ def _destination(output: Path | None, name: str) -> Path:
     return _replaceable(path, rb"<!DOCTYPE html>.{0,2000}<title>ctxlab")
 
 
+def _own_name(name: str, parameters: dict[str, Any]) -> str:
+    """So that a plain page never takes the place of one that was meant for sharing."""
+    return f"redacted-{name}" if parameters.get("redact") else name
+
+
 def _prepare() -> None:
     from ctxlab.report import page
 
     page.prepare()
+
+
+def _redacted_twin(parameters: dict[str, Any]) -> str | None:
+    """The command for the same page without its words."""
+    if parameters.get("redact"):
+        return None
+    words = ["history", *(parameters["paths"] or ()), "--report"] if "paths" in parameters else []
+    if session := parameters.get("session"):
+        words = ["report", *naming(Source(Path(session), "", parameters["session_id"]))]
+    for name in ("since", "until", "project", "agent", "repo", "supporting", "unrelated", "prices"):
+        given = parameters.get(name)
+        words += [f"--{name}={one}" for one in (given if isinstance(given, list) else [given]) if isinstance(one, str)]
+    return command(*words, "--redact")
+
+
+def _without_parameters(notebook: Any) -> None:
+    """papermill records them, and the notebook's own path."""
+    notebook.metadata["papermill"] = {"parameters": {"redact": True}}
+    for cell in notebook.cells:
+        if "injected-parameters" in cell.metadata.get("tags", ()):
+            cell.source = "redact = True  # the other parameters are left out"
 
 
 def _write(request: Request, kernel: Any, title: str, target: Path) -> None:
@@ -64,20 +92,25 @@ def _write(request: Request, kernel: Any, title: str, target: Path) -> None:
     for path in kept.values():
         _replaceable(path, rb'\{\s.*"papermill"')
     executed = {n.path.stem: notebooks.execute(n, request.parameters, kernel) for n in request.notebooks}
-    write_private(target, page.render(executed, title).encode())
+    write_private(target, page.render(executed, title, _redacted_twin(request.parameters)).encode())
     for name, path in kept.items():
+        if request.parameters.get("redact"):
+            _without_parameters(executed[name])
         write_private(path, json.dumps(executed[name], indent=1).encode())
 
 
 def _report(request: Request, kernel: Any, output: Path | None, tell: Tell) -> Path:
     from ctxlab.context.options import options_from
+    from ctxlab.loading import load_source
     from ctxlab.readers.discovery import resolve
-    from ctxlab.session import load_source
 
     asked = notebooks.SESSION | request.parameters
     source = resolve(asked["session"] or SAMPLE, asked["session_id"])
     options = options_from(asked["repo"], asked["supporting"], asked["unrelated"], asked["prices"])
-    row = load_source(source, options).sessions.row(0, named=True)  # the kernel finds it cached
+    s = load_source(source, options)  # the kernel finds it cached
+    row = s.sessions.row(0, named=True)
+    for message in s.unmatched:
+        tell(message)
     if row["problems"]:
         tell(f"{source.path}: the report lists {row['problems']} skipped or doubted")
     target = _destination(output, f"{file_name(source, row['session_id'], asked['redact'])}.html")
@@ -91,6 +124,26 @@ def _report(request: Request, kernel: Any, output: Path | None, tell: Tell) -> P
     return target
 
 
+@contextmanager
+def _one_numbering(paths: list[str], prices: Any = None, redact: bool = False) -> Iterator[dict[str, Any]]:
+    """The variable by which every kernel of a redacted batch gives a name the same number."""
+    from ctxlab.loading import load_history
+    from ctxlab.store.redaction import Numbering
+    from ctxlab.tables.schema import TABLES
+
+    if not redact:
+        yield {}
+        return
+    h = load_history(*paths, prices=prices).without_words(numbering := Numbering())
+    for s in h:
+        for name in TABLES:
+            getattr(s, name)
+    numbering.names["page"] = {digest(source): key for key, source in h.sources.items()}
+    with TemporaryDirectory(prefix="ctxlab-") as folder:
+        Path(folder, "names.json").write_text(json.dumps(numbering.names))
+        yield {NUMBERING: str(Path(folder, "names.json"))}
+
+
 def _batch(names: Sequence[str], request: Request, folder: Path, tell: Tell) -> Path:
     from ctxlab.readers.discovery import find_named
     from ctxlab.report.page import plain_index
@@ -100,7 +153,11 @@ def _batch(names: Sequence[str], request: Request, folder: Path, tell: Tell) -> 
     if not sources:
         raise failures[0] if failures else TranscriptError(f"{names[0]}: holds no transcript")
     folder.mkdir(parents=True, exist_ok=True)
-    index, waiting = _destination(folder, "index.html"), iter(sources)
+    shared: dict[str, Any] = {
+        name: request.parameters[name] for name in ("prices", "redact") if name in request.parameters
+    }
+    index, waiting = _destination(folder, _own_name("index.html", shared)), iter(sources)
+    paths = list(dict.fromkeys([name for name in names if names_many(name)] + [str(source.path) for source in sources]))
 
     def work(kernel: Kernel) -> None:
         for source in waiting:
@@ -119,14 +176,13 @@ def _batch(names: Sequence[str], request: Request, folder: Path, tell: Tell) -> 
                 return
 
     try:
-        on_kernels(work, _prepare, min(os.cpu_count() or 1, len(sources), MOST_KERNELS))
-        if not pages:
-            raise failures[0]
-        for failure in failures:
-            tell(f"skipped {failure}")
-        paths = [name for name in names if names_many(name)] + [str(source.path) for source in sources]
-        shared = {name: request.parameters[name] for name in ("prices", "redact") if name in request.parameters}
-        return write_history(index, shared | {"paths": list(dict.fromkeys(paths)), "pages": pages})
+        with _one_numbering(paths, **shared) as variables:
+            on_kernels(work, _prepare, min(os.cpu_count() or 1, len(sources), MOST_KERNELS), **variables)
+            if not pages:
+                raise failures[0]
+            for failure in failures:
+                tell(f"skipped {failure}")
+            return write_history(index, shared | {"paths": paths, "pages": pages}, **variables)
     except BaseException:
         if pages:
             write_private(index, plain_index(list(pages.values())).encode())
@@ -150,8 +206,9 @@ def write_report(
     return on_kernels(lambda kernel: _report(request, kernel, output, tell), _prepare)[0]
 
 
-def write_history(output: Path | None, parameters: dict[str, Any], keep: bool = False) -> Path:
-    request, target = Request([notebooks.ours("08_history")], parameters, keep), _destination(output, "history.html")
+def write_history(output: Path | None, parameters: dict[str, Any], /, keep: bool = False, **variables: Any) -> Path:
+    request = Request([notebooks.ours("08_history")], parameters, keep)
+    target = _destination(output, _own_name("history.html", parameters))
     notebooks.check_parameters(request.notebooks, parameters)
-    on_kernels(lambda kernel: _write(request, kernel, "ctxlab: history", target), _prepare)
+    on_kernels(lambda kernel: _write(request, kernel, "ctxlab: history", target), _prepare, **variables)
     return target

@@ -9,7 +9,6 @@ import hashlib
 import json
 import os
 import re
-import shutil
 import time
 import zlib
 from dataclasses import dataclass
@@ -24,11 +23,12 @@ from ctxlab.readers.agents import Source
 from ctxlab.readers.io.files import file_state
 from ctxlab.readers.registry import borrowed_by, files_of
 from ctxlab.store import packing
-from ctxlab.store.files import private_folder, writing
+from ctxlab.store.files import private_folder, write_private, writing
 
 Kind = Literal["tables", "outline", "notes"]
 LIBRARIES = ("genai_prices", "polars", "toktok", "tree_sitter_bash", "tree_sitter_javascript", "tree_sitter_powershell")
 BUILDERS = ("tables", "readers", "actions", "context", "store")  # the folders whose code decides what a table holds
+PAGES = "reports/*-" + "[0-9a-f]" * 4 + "*.html"  # those that the MCP server writes
 MEGABYTES = 1000
 ABANDONED_SECONDS = 3600  # a write that has taken this long was interrupted
 
@@ -39,7 +39,7 @@ def _digest(*things: object) -> str:
 
 @cache
 def _code(kind: Kind) -> str:
-    folders = ("analysis",) if kind == "notes" else BUILDERS
+    folders = ("",) if kind == "notes" else BUILDERS
     files = sorted(path for folder in folders for path in (PACKAGE / folder).rglob("*.py"))
     libraries = [file_state(Path(spec.origin)) for name in LIBRARIES if (spec := find_spec(name)) and spec.origin]
     return _digest([zlib.crc32(path.read_bytes()) for path in [*files, PACKAGE / "wording.py"]], libraries)
@@ -105,6 +105,16 @@ def _outdated(entry: os.DirEntry[str]) -> bool:
         return True
 
 
+def adopt(page: Path, source: Source) -> None:
+    """Have a page in the cache last only as long as its transcript."""
+    write_private(Path(f"{page}.source"), os.fsencode(source.path))
+
+
+def _has_transcript(page: Path) -> bool:
+    note = Path(f"{page}.source")
+    return note.is_file() and Path(os.fsdecode(note.read_bytes())).exists()
+
+
 def size_limit() -> float:
     given = os.environ.get("CTXLAB_CACHE_MB") or MEGABYTES
     try:
@@ -124,21 +134,28 @@ def prune() -> None:
     kept, room = [], size_limit()
     for entry in _entries("sessions"):
         with contextlib.suppress(OSError):
-            if entry.is_dir(follow_symlinks=False) and re.fullmatch("[0-9a-f]{32}", entry.name):
-                shutil.rmtree(entry)  # an earlier release's layout
-            elif not re.fullmatch(r"[0-9a-f]{32}\.\w+|tmp\w+\.part", entry.name):
+            if not re.fullmatch(r"[0-9a-f]{32}\.\w+|tmp\w+\.part", entry.name):
                 continue  # CTXLAB_CACHE may name a folder that holds other things
-            elif _outdated(entry):
+            if _outdated(entry):
                 Path(entry).unlink()
             else:
                 kept.append((entry.stat().st_mtime, entry.stat().st_size, entry.path))
+    for page in cache_folder().glob(PAGES):
+        with contextlib.suppress(OSError):
+            if _has_transcript(page):
+                kept.append((page.stat().st_mtime, page.stat().st_size, str(page)))
+            else:
+                page.unlink()
     for _, size, path in sorted(kept, reverse=True):
         if (room := room - size) < 0:
             with contextlib.suppress(OSError):
                 Path(path).unlink()
+    for note in cache_folder().glob(f"{PAGES}.source"):
+        if not note.with_suffix("").exists():
+            note.unlink(missing_ok=True)
 
 
 def contents() -> list[Path]:
     """The files that ctxlab has put in the cache folder."""
-    ours = ("sessions/" + "[0-9a-f]" * 32 + "*", "scripts/vega-*.js", "reports/*-" + "[0-9a-f]" * 4 + "*.html")
+    ours = ("sessions/" + "[0-9a-f]" * 32 + "*", "scripts/vega-*.js", PAGES, f"{PAGES}.source")
     return [path for pattern in ours for path in cache_folder().glob(pattern) if path.is_file()]

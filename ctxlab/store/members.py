@@ -9,6 +9,7 @@ from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ import msgspec
 from ctxlab.context.options import Options
 from ctxlab.errors import EmptySessionError, TranscriptError
 from ctxlab.readers.agents import Source
-from ctxlab.readers.registry import modified
+from ctxlab.readers.registry import files_of, modified
 from ctxlab.store import cache, packing, workers
 from ctxlab.store.outlines import Filter, Outline, outline_of
 from ctxlab.tables.schema import Tables
@@ -33,6 +34,7 @@ class Member:
     job: workers.Job
     row: dict[str, Any]
     requests: list[str]
+    matched: list[str]
     version: int  # of its tables
     held: bytes | None  # its tables, if they cannot be cached or a transcript that is still growing may replace them
     noted: bool = False
@@ -65,7 +67,9 @@ class Member:
 
 def _member(job: workers.Job, data: bytes, packed: packing.Packed, cached: bool) -> Member:
     live = time.time() - modified(job.source) < LIVE_SECONDS
-    return Member(job, packed.session, packed.requests, zlib.crc32(data), data if live or not cached else None)
+    return Member(
+        job, packed.session, packed.requests, packed.matched, zlib.crc32(data), data if live or not cached else None
+    )
 
 
 @dataclass
@@ -122,6 +126,19 @@ def _job(source: Source, options: Options, files: list[Path]) -> workers.Job:
     return workers.Job(source, options, cache.slot_for(source, options, files), size)
 
 
+def member_of(source: Source, options: Options) -> Member:
+    """One session by itself. It holds its tables, so that it stays as it is while the transcript grows."""
+    job = _job(source, options, files_of(source))
+    if found := job.slot.tables():
+        return _member(job, *found, cached=False)
+    from ctxlab.context.build import build
+
+    built = build(source, options)
+    job.slot.write("tables", data := packing.pack(built.tables, built.request_ids, built.matched))
+    cache.prune()
+    return _member(job, data, packing.opened(data), cached=False)
+
+
 def _in_order(members: list[Member]) -> list[Member]:
     """The session that made a call comes before those that repeat it; of two copies of one session, the longer."""
     ended: dict[str, str] = {}
@@ -166,12 +183,14 @@ def members_of(
     """Oldest first; and the sessions that failed. One that is left out still keeps the calls that others repeat."""
     builder = Builder(executor, sys.stderr.isatty() if progress is None else progress)
     jobs = [_job(source, options, files[source]) for source in files]
+    outlines = builder.outlines(jobs) if wanted else {}
     if wanted:
-        needed = wanted.needs(builder.outlines(jobs))
+        needed = wanted.needs(outlines)
         jobs = [job for job in jobs if job.source in needed]
     members, jobs = _without_repeats(builder.members(jobs), files)
     again = replace(builder, failures=[])
     members = _in_order(members + again.members(jobs))
     cache.prune()
     failures = [*builder.failures, *(error for error in again.failures if not isinstance(error, EmptySessionError))]
-    return [member for member in members if wanted.keeps(member.row)], failures
+    kept = wanted.keeps([outline_of(member.row, []) for member in members], list(outlines.values()))
+    return list(compress(members, kept)), failures

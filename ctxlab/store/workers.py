@@ -39,7 +39,7 @@ def run(job: Job) -> Result:
         from ctxlab.context.build import build
 
         built = build(job.source, job.options)
-        return packing.pack(built.tables, built.request_ids)
+        return packing.pack(built.tables, built.request_ids, built.matched)
     except TranscriptError as error:
         return error
     except Exception as error:  # one session must not cost the others

@@ -1,10 +1,10 @@
 """How a table is declared, and built from rows."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 from msgspec import Struct, defstruct
@@ -18,6 +18,7 @@ QUOTED = ("first_prompt", "prompt", "description", "title", "preview", "subject"
 INT, REAL, TEXT, FLAG, TIME = pl.Int64(), pl.Float64(), pl.String(), pl.Boolean(), pl.Datetime("us", "UTC")
 
 Row = Struct
+Mask = Callable[[Sequence[Any]], list[Any]]
 
 
 class Column(NamedTuple):
@@ -45,15 +46,14 @@ class Table:
     def schema(self) -> pl.Schema:
         return pl.Schema({column.name: column.type for column in (SESSION_ID, *self.columns)})
 
-    def frame(self, session_id: str, rows: Iterable[Row]) -> pl.DataFrame:
-        """Likely secrets are masked."""
+    def frame(self, session_id: str, rows: Iterable[Row], mask: Mask = mask_all) -> pl.DataFrame:
+        """The columns that quote a transcript go through `mask`."""
         remaining, chunks, ids = map(astuple, rows), list[pl.DataFrame](), pl.Series("session_id", [session_id], TEXT)
         while chunk := list(islice(remaining, CHUNK_ROWS)):
             columns = zip(self._as_given.items(), zip(*chunk, strict=True), strict=True)
             ids = ids.head(len(chunk)) if chunks else ids.new_from_index(0, len(chunk))  # the chunks share one buffer
             series = (
-                pl.Series(name, mask_all(values) if name in QUOTED else values, kind)
-                for (name, kind), values in columns
+                pl.Series(name, mask(values) if name in QUOTED else values, kind) for (name, kind), values in columns
             )
             frame = pl.DataFrame([ids, *series])
             chunks.append(frame.with_columns(self._conversions) if self._conversions else frame)

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, Any
 
 import polars as pl
 
@@ -16,18 +15,37 @@ from ctxlab.tables.schema import TABLES
 
 VERSION = 1
 MANIFEST = "manifest.json"
+FORMATS = ("parquet", "csv")
+ROW_GROUP = 250_000
 FEWEST_COLUMNS = 4
 # A spreadsheet runs a cell that opens with one of these. The quote itself is in the list so that it can be undone.
 _FORMULA = r"^(\s*[=+\-@]|[\t\r'])"
 
 
-def _append(frame: pl.DataFrame, file: IO[bytes], writer: Any) -> None:
-    if writer is not None:
-        writer.write_table(frame.to_arrow())
-    else:
-        frame.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'${1}")).write_csv(
-            file, include_header=not file.tell()
-        )
+class _Output:
+    """One table's file. Rows are gathered, since a row group for each session would multiply its size."""
+
+    def __init__(self, path: Path, empty: pl.DataFrame, stack: ExitStack) -> None:
+        import pyarrow.parquet as pq
+
+        self.file, self.writer, self.waiting = stack.enter_context(path.open("wb")), None, [empty]
+        if path.suffix == ".parquet":
+            self.writer = stack.enter_context(pq.ParquetWriter(self.file, empty.to_arrow().schema, compression="zstd"))
+        self.rows = 0
+
+    def add(self, frame: pl.DataFrame) -> None:
+        if self.rows >= ROW_GROUP:
+            self.flush()
+        self.waiting.append(frame)
+        self.rows += frame.height
+
+    def flush(self) -> None:
+        frame, self.waiting, self.rows = pl.concat(self.waiting, rechunk=True), [], 0
+        if self.writer is not None:
+            self.writer.write_table(frame.to_arrow())
+        else:
+            inert = frame.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'${1}"))
+            self.file.write(inert.write_csv(include_header=not self.file.tell()).encode())
 
 
 def _is_ours(path: Path) -> bool:
@@ -48,37 +66,31 @@ def _is_ours(path: Path) -> bool:
 
 def write_export(sessions: Iterable[Frames], folder: Path, format: str) -> int:
     """Write one session at a time. An earlier export is replaced only once this one is whole. Returns the count."""
-    import pyarrow.parquet as pq
-
     names = [*(f"{name}.{format}" for name in TABLES), MANIFEST]
     for path in (folder / name for name in names):
         if path.exists() and not _is_ours(path):
             raise ValueError(f"{path}: exists and is not from ctxlab, so it will not be replaced")
+    others = (folder / f"{name}.{other}" for name in TABLES for other in FORMATS if other != format)
+    earlier = [path for path in others if path.is_file() and _is_ours(path)]
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder, prefix=".unfinished-") as scratch:
         count = 0
         with ExitStack() as stack:
-            outputs = {}
-            for name, table in TABLES.items():
-                file, empty = (
-                    stack.enter_context(Path(scratch, f"{name}.{format}").open("wb", buffering=0)),
-                    table.schema.to_frame(),
-                )
-                writer = (
-                    stack.enter_context(pq.ParquetWriter(file, empty.to_arrow().schema, compression="zstd"))
-                    if format == "parquet"
-                    else None
-                )
-                outputs[name] = file, writer
-                _append(empty, file, writer)
+            outputs = {
+                name: _Output(Path(scratch, f"{name}.{format}"), table.schema.to_frame(), stack)
+                for name, table in TABLES.items()
+            }
             for session in sessions:
                 count += 1
                 for name, output in outputs.items():
-                    _append(getattr(session, name), *output)
+                    output.add(getattr(session, name))
+            for output in outputs.values():
+                output.flush()
         columns = {name: {column: str(kind) for column, kind in t.schema.items()} for name, t in TABLES.items()}
         manifest = {"ctxlab_export": VERSION, "format": format, "sessions": count, "tables": columns}
         Path(scratch, MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
-        (folder / MANIFEST).unlink(missing_ok=True)
+        for path in (folder / MANIFEST, *earlier):
+            path.unlink(missing_ok=True)
         for name in names:
             Path(scratch, name).chmod(0o600)
             Path(scratch, name).replace(folder / name)

@@ -1,8 +1,9 @@
 """The tables of one session or of many, as every analysis takes them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
 from functools import wraps
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 import polars as pl
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 P = ParamSpec("P")
 T = TypeVar("T")
+NO_TEXT = "a redacted session or an export has no text to read or search; open the transcript itself"
 Items = pl.DataFrame | Iterable[int] | None
 
 
@@ -43,6 +45,11 @@ class Frames:
     prices: pl.DataFrame
     problems: pl.DataFrame
 
+    # Internal, for what displays them.
+    sources: Mapping[str, Any] = MappingProxyType({})  # each session's readers.agents.Source, by its id
+    redacted = False
+    unread_files = 0
+
     def __init__(self, tables: Tables | None = None) -> None:
         vars(self).update(tables or {})
 
@@ -61,23 +68,15 @@ class Frames:
         for key in self.sessions["session_id"]:
             yield Frames({name: getattr(self, name).filter(session_id=key) for name in TABLES})
 
+    def texts(self, items: Items = None, *, characters: int | None = None, masked: bool = False) -> pl.DataFrame:
+        raise ValueError(NO_TEXT)
+
     def to_pandas(self, table: str) -> "pd.DataFrame":
         """Any table as a pandas frame."""
         if table not in TABLES:
             raise ValueError(f"no table {table!r}; there are {', '.join(TABLES)}")
         frame: pl.DataFrame = getattr(self, table)
         return frame.to_pandas()
-
-
-class Transcribed(Frames):
-    """Tables whose transcript can be read again."""
-
-    # Internal, for what displays them.
-    sources: dict[str, Any]  # each session's readers.agents.Source, by its id
-    redacted = False
-
-    def texts(self, items: Items = None, *, characters: int | None = None) -> pl.DataFrame:
-        raise NotImplementedError
 
 
 def sessions_in(frames: Frames) -> Iterator[Frames]:

@@ -151,11 +151,15 @@ def _listed(model: str, day: date | None, service: Service) -> Listing:
     return Listing(scaled(tiers, US_ONLY) if is_claude and service.region == "us" else tiers, window)
 
 
+def keys_for(model: str | None, overrides: Overrides) -> list[str]:
+    """Those that match the model: its exact name first, and then the globs, from the one that spells out most."""
+    keys = [key for key in overrides if key == model or fnmatchcase(model or "", key)]
+    return sorted(keys, key=lambda key: (key != model, -len(key.replace("*", ""))))
+
+
 def listing(model: str | None, when: float | None, overrides: Overrides, service: Service = STANDARD) -> Listing:
-    """The model's prices on that day. An override's key may be a glob."""
+    """The model's prices on that day."""
     day = datetime.fromtimestamp(when, UTC).date() if when else None
     listed = _listed(model, day, service) if model else Listing((), None)
-    for pattern, rates in overrides.items():
-        if pattern == model or fnmatchcase(model or "", pattern):
-            return Listing((_rates(0, rates),), listed.window)
-    return listed
+    keys = keys_for(model, overrides) if overrides else []
+    return Listing((_rates(0, overrides[keys[0]]),), listed.window) if keys else listed

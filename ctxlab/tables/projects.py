@@ -1,9 +1,17 @@
 """One name for a repository's clones and worktrees."""
 
+import re
+
 import polars as pl
 
 # Where the agents and the usual conventions put a worktree: inside the main folder, or beside it.
 _WORKTREE = r"(/\.(claude/|git/)?worktrees|[.-]worktrees)/.*"
+_REMOTE = re.compile(r"[/:]([\w.~-]+/[\w.-]+?)(\.git)?/?$")
+
+
+def repository_name(remote: str) -> str | None:
+    """As owner/name: with no host, and so no credentials."""
+    return found[1] if (found := _REMOTE.search(remote)) else None
 
 
 def project_names(sessions: pl.DataFrame) -> pl.Series:

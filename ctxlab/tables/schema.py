@@ -29,7 +29,7 @@ TABLES = {
         C("version", TEXT, "The agent's version, where logged.", "text"),
         C("source", TEXT, "The transcript's path.", "text"),
         C("project", TEXT, "The working directory.", "project"),
-        C("model", TEXT, "The model that took most of the main thread's input."),
+        C("model", TEXT, "The model that took most of the main thread's input.", "model"),
         C("first_prompt", TEXT, "The opening of the first prompt.", "text"),
         C("started", TIME, "The first call."),
         C("ended", TIME, "The last call."),
@@ -64,6 +64,7 @@ TABLES = {
         C("unlogged_summary_usd", REAL, "Estimate: their cost, which is in no other total. Null if unpriced."),
         C("repository", TEXT, "The project's git remote, as owner/name, where logged.", "project"),
         C("task", TEXT, "The id of a benchmark's task. Null for any other session.", "task"),
+        C("unread", INT, "Records, files or stretches that could not be read. Any makes the totals lower bounds."),
     ),
     "threads": table(
         "a window of its own: the main conversation or a subagent",
@@ -82,7 +83,7 @@ TABLES = {
         TURN,
         EPISODE,
         C("kind", TEXT, "`turn`; `compaction` for a summarising call; `side` for one outside the conversation."),
-        C("model", TEXT, "The model, where logged."),
+        C("model", TEXT, "The model, where logged.", "model"),
         C("time", TIME, "When it was logged."),
         LINE,
         C("input_tokens", INT, "The whole prompt, cache included."),
@@ -144,6 +145,7 @@ TABLES = {
         C("cost_usd", REAL, "Estimate: what carrying it cost, at the price that each call paid."),
         C("result_lines", INT, "Of a search's output: its lines of 16 characters or more, without path and number."),
         C("held_lines", INT, "Estimate: those that were already in the window that asked for the search."),
+        C("origin", TEXT, "Where an output came from: `command`, `search`, `web` or `server`. Null for any other."),
     ),
     "labels": table(
         "some tokens of an item, under one label, over a run of calls",
@@ -155,6 +157,8 @@ TABLES = {
         C("tokens", INT, "Tokens in each of those calls."),
         C("carried_tokens", INT, "`tokens` × the run's `turn` calls."),
         C("cost_usd", REAL, "Estimate: what they cost."),
+        C("source", TEXT, "The file, program, tool, MCP server, skill or hook that they came from.", "source"),
+        C("source_kind", TEXT, "`file`, `command`, `tool`, `server`, `skill`, `hook`, or `agent` for its own text."),
     ),
     "composition": table(
         "one label's tokens in one call",

@@ -1,5 +1,6 @@
 """One row for each run: its outcome, its size, and what filled its windows."""
 
+import csv
 import os
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from ctxlab.tables.frames import Frames
 from ctxlab.tables.labels import NOISE
 
 VERDICTS = dict.fromkeys(("true", "yes", "1", "1.0"), True) | dict.fromkeys(("false", "no", "0", "0.0"), False)
+HEADER = "the first line must name the columns task and resolved, with no title row above it"
 BY_PATCH = ("unrelated", "abandoned", "previous_episode")  # unknown where a run has no edits to judge them by
 MEASURES = ("density", "density_high", *NOISE)
 
@@ -18,12 +20,14 @@ MEASURES = ("density", "density_high", *NOISE)
 def _as_frame(outcomes: Any) -> tuple[pl.DataFrame, str]:
     if not isinstance(outcomes, str | os.PathLike):
         return outcomes if isinstance(outcomes, pl.DataFrame) else pl.from_pandas(outcomes), "the outcomes"
+    import pandas as pd
+
     with open_text(path := Path(outcomes).expanduser()) as stream:
-        text = stream.read().encode(errors="replace")
-    try:
-        return pl.read_csv(text, infer_schema=False), str(path)
-    except pl.exceptions.PolarsError as error:
-        raise ValueError(f"{path}: not a CSV file with the columns task and resolved, on its first line") from error
+        try:
+            frame = pd.read_csv(stream, sep=None, engine="python", dtype=str, keep_default_na=False, index_col=False)
+        except (ValueError, csv.Error) as error:
+            raise ValueError(f"{path}: {HEADER}") from error
+    return pl.from_pandas(frame), str(path)
 
 
 def read_outcomes(outcomes: Any) -> pl.DataFrame:
@@ -33,14 +37,17 @@ def read_outcomes(outcomes: Any) -> pl.DataFrame:
     frame, name = _as_frame(outcomes)
     spelt = {column.strip().lower(): column for column in frame.columns}
     if not spelt.keys() >= {"task", "resolved"}:
-        raise ValueError(f"{name}: needs the comma-separated columns task and resolved, and has {frame.columns[:6]}")
+        raise ValueError(f"{name}: {HEADER}; the columns are {frame.columns[:6]}")
     wanted = [column for column in ("task", "resolved", "repository", "session_id") if column in spelt]
     frame = frame.select(pl.col(spelt[c]).cast(pl.String).str.strip_chars().replace("", None).alias(c) for c in wanted)
+    if empty := [column for column in ("task", "resolved") if not frame[column].count()]:
+        raise ValueError(f"{name}: the column {empty[0]} has no values")
+    frame = frame.select(column for column in frame if column.count())
     frame = frame.drop_nulls(["task", "resolved"]).with_columns(pl.col("resolved").str.to_lowercase())
     if odd := frame.filter(~pl.col("resolved").is_in(list(VERDICTS))).select("task", "resolved").rows():
         raise ValueError(f"{name}: resolved is {odd[0][1]!r} for {odd[0][0]}; it must be true, false, 1, 0 or empty")
     frame = frame.with_columns(pl.col("resolved").replace_strict(VERDICTS, return_dtype=pl.Boolean)).unique()
-    keys = frame["session_id" if "session_id" in wanted else "task"]
+    keys = frame["session_id" if "session_id" in frame.columns else "task"]
     if (repeated := keys.filter(keys.is_duplicated()).sort()).len():
         raise ValueError(f"{name}: {repeated[0]} has several outcomes; give each run a row, with its session_id")
     return frame

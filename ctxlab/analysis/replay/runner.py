@@ -112,16 +112,11 @@ def replay_calls(
     limit: overrules the window's size.
     costs: what to charge for a restart or a compaction; by default, what the sessions show, or else public ones.
     """
-    return _id_last(_replay(session, _named(policies), limit, _range(session, costs), False))
+    return _replay(session, _named(policies), limit, _range(session, costs), False)
 
 
 def replay(
     session: Frames, policies: Iterable[Policy] | None = None, *, limit: int | None = None, costs: Costs | None = None
 ) -> pl.DataFrame:
     """One row for each session and policy, by default the built-in ones. All but `as_recorded` are estimates."""
-    return _id_last(_replay(session, _named(policies), limit, _range(session, costs), True))
-
-
-def _id_last(rows: pl.DataFrame) -> pl.DataFrame:
-    """So that the released columns keep their places."""
-    return rows.select(pl.exclude("session_id"), "session_id")
+    return _replay(session, _named(policies), limit, _range(session, costs), True)

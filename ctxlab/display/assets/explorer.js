@@ -175,7 +175,7 @@
       if (top < 20 || top > this.rows.clientHeight - 20) this.rows.scrollTop = piece.row.offsetTop - this.rows.clientHeight / 2;
       const [, kind = "not on this page", , file, line, , text = "", isCut = true] = this.data.items[piece.item] ?? [];
       const where = line ? `, at line ${line} of ${file}` : "";
-      const rest = isCut && this.data.session ? ` For all of it: ctxlab text ${this.data.session} ${piece.item}` : "";
+      const rest = isCut && this.data.command ? ` For all of it: ${this.data.command} ${piece.item}` : "";
       this.source.textContent = piece.item === null ? "Input that no logged item explains." : `Item ${piece.item}, ${kind}${where}.${rest}`;
       const wanted = this.query.value.toLowerCase();
       const at = wanted ? text.toLowerCase().indexOf(wanted) : -1;

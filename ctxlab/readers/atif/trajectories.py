@@ -72,7 +72,7 @@ class Family:
             self._conversation(sidechain or name).read(document, steps)
         self._subagents(name, document, threads[None])
         if (rest := string(document.get("continued_trajectory_ref"))) and not self._follow(name, rest):
-            self.log.problem(f"the run goes on in {rest[:80]}, which is not beside it, so its totals are too low")
+            self.log.problem(f"skipped the rest of the run, which is not beside it: {rest[:80]}")
 
 
 def read(source: Source, log: Log) -> None:

@@ -35,7 +35,7 @@ AGENT = Agent(
     "Claude Code",
     (FORMAT,),
     usual_files,
-    tools="Read Edit MultiEdit Write Bash Grep Glob Task Agent TodoWrite WebFetch WebSearch",
+    tools="Read Edit MultiEdit Write Bash PowerShell Grep Glob Task Agent TodoWrite WebFetch WebSearch",
     notes=r"/\.claude/(plans|projects)/",
     saved_outputs=r"/tool-results/[^/]+$|/tasks/[^/]+\.output$",
     instructions=r"(^|/)(CLAUDE\.md$|\.claude/(skills|plugins)/)",

@@ -18,6 +18,7 @@ BOOKKEEPING = re.compile(
     r"|tools-used|call-started|atis-latch|agent-.*|tag"
     r"|stream_event|rate_limit_event|tool_progress|tool_use_summary|auth_status|control_.*|keep_alive|prompt_suggestion"
 )
+SHELL_INPUT = re.compile(r"<bash-input>(.*?)</bash-input>", re.DOTALL)
 CLEARED = "[Old tool result content cleared]"
 COMMAND_SECONDS = 60  # what a slash command sends to the model is logged within this time of it
 COMPACTION_SECONDS = 600  # how long before its boundary a summarising call may be logged
@@ -45,6 +46,7 @@ class Conversation:
         self.prompt = self.prompts = 0
         self.command: Block | None = None  # a slash command, which is a prompt only if it reaches the model
         self.local: Block | None = None  # one that printed locally, while nothing else explains a call
+        self.shell = ""  # the last command that the user ran with `!`
         self.working = False  # something other than a prompt awaits the model's answer
         self.preserved: list[Block] = []
         self.snapshots: dict[str, int] = {}
@@ -151,6 +153,9 @@ class Conversation:
                 self._was_local()
             elif block.kind in ("notice", "handback"):
                 self.local = None
+            if block.text.startswith("<bash-"):
+                self.shell = typed_in[1] if (typed_in := SHELL_INPUT.match(block.text)) else self.shell
+                block.typed_command = self.shell
             self.thread.add(block)
 
     def _was_local(self) -> None:

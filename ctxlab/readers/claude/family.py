@@ -13,8 +13,12 @@ def stem(path: Path) -> str:
     return path.name.partition(".")[0]
 
 
+def meta_file(path: Path) -> Path:
+    return path.with_name(f"{stem(path)}.meta.json")
+
+
 def meta(path: Path) -> Record:
-    return first_record(path.with_name(f"{stem(path)}.meta.json"))
+    return first_record(meta_file(path))
 
 
 def is_fork(path: Path) -> bool:

@@ -114,4 +114,5 @@ FORMAT = Format(
     read,
     record=recognises,
     companions=family.companions,
+    borrowed=lambda source: list(map(family.meta_file, family.companions(source))),
 )

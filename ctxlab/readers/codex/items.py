@@ -43,6 +43,7 @@ REJECTED = re.compile(
     r"(exec command |patch )?rejected by user|\w+ failed\b[^\n]{0,2000}Rejected\([^\n]{0,20}rejected by user"
 )
 HEARTBEAT = re.compile(r"\s*<heartbeat>\s*<automation_id>")
+SHELL_INPUT = re.compile(r"<user_shell_command>\s*<command>\s*(.*?)\s*</command>", re.DOTALL)
 SCRIPT_TOOL = re.compile(r"\btools\.(\w+)")
 WEB_TOOL = "web__run"
 NOT_SENT = ("ghost_snapshot", "configuration_update", "compaction_trigger", "other")
@@ -73,6 +74,7 @@ def message_blocks(item: Record, model: str | None) -> list[Block]:
             agent = UUID.search(text[:200]) if kind == "handback" else None
             blocks.append(Block(kind, text, agent=agent[0] if agent else None))
             blocks[-1].stopped = "interruption" if text.startswith("<turn_aborted>") else None
+            blocks[-1].typed_command = shell[1] if (shell := SHELL_INPUT.match(text)) else ""
         else:
             typed.append(part)
     return [*blocks, content_block("prompt", typed, model)] if typed else blocks

@@ -148,7 +148,7 @@ def read(source: Source, log: Log) -> None:
     run = Run(read_document(source.path, log, is_trajectory), log)
     log.feed(enumerate(run.messages, 1), run.take)
     if (lacking := run.stated_calls - run.thread.requests) > 0:
-        log.problem(f"the run counts {lacking:,} more calls than its messages show, so their cost is unknown")
+        log.problem(f"skipped {lacking:,} more calls that the run counts and its messages do not show")
 
 
 FORMAT = Format("mini-swe-agent", read, record=is_trajectory, text=lambda opening: bool(_OPENING.match(opening)))

@@ -2,7 +2,7 @@
 
     python -m benchmarks.costs FOLDER...
 
-Prints the quartiles that ctxlab/analysis/replay/costs.py takes as defaults. Then it fits each half of the sessions,
+Prints the quartiles that ctxlab/advice/replay/costs.py takes as defaults. Then it fits each half of the sessions,
 and exits with 1 if a range misses the median of the other half.
 """
 
@@ -11,7 +11,7 @@ import sys
 import polars as pl
 
 import ctxlab
-from ctxlab.analysis.replay.costs import quartiles, starts
+from ctxlab.advice.replay.costs import quartiles, starts
 
 
 def main(paths: list[str]) -> int:

@@ -14,7 +14,7 @@ from itertools import chain, product
 from pathlib import Path
 
 import ctxlab
-from ctxlab.analysis.plans.levers import TRIGGERS, Lever, levers
+from ctxlab.advice.levers import TRIGGERS, Lever, levers
 from ctxlab.policies import Costs
 from ctxlab.readers.registry import AGENTS
 

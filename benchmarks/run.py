@@ -189,8 +189,8 @@ def limits(args: argparse.Namespace, home: Path) -> Iterator[str]:
 def cache_model(args: argparse.Namespace, home: Path) -> Iterator[str]:
     os.environ["CTXLAB_CACHE"] = str(home / "cache")
     from ctxlab import load_history
-    from ctxlab.analysis.replay.runner import Replayer
-    from ctxlab.analysis.replay.simulation import Simulation
+    from ctxlab.advice.replay.runner import Replayer
+    from ctxlab.advice.replay.simulation import Simulation
     from ctxlab.policies import AsRecorded
 
     errors: dict[str, list[float]] = {"with": [], "without": []}

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from ctxlab.errors import TranscriptError
 
 if TYPE_CHECKING:
-    from ctxlab.analysis.plans.planner import plan
-    from ctxlab.analysis.replay.runner import replay, replay_calls
+    from ctxlab.advice.plan import plan
+    from ctxlab.advice.replay.runner import replay, replay_calls
     from ctxlab.history import History, Session
     from ctxlab.loading import load, load_history
     from ctxlab.readers.discovery import discover
@@ -36,10 +36,10 @@ _MODULES = {
     "discover": "readers.discovery",
     "load": "loading",
     "load_history": "loading",
-    "plan": "analysis.plans.planner",
+    "plan": "advice.plan",
     "read_export": "tables.export",
-    "replay": "analysis.replay.runner",
-    "replay_calls": "analysis.replay.runner",
+    "replay": "advice.replay.runner",
+    "replay_calls": "advice.replay.runner",
 }
 _PUBLIC_MODULES = ("analysis", "charts", "notebook", "policies")
 

@@ -103,7 +103,7 @@ class History(Frames):
 
     def findings(self) -> pl.DataFrame:
         """Where each session's tokens were wasted, with the evidence, costliest first."""
-        from ctxlab.analysis.review import findings
+        from ctxlab.analysis.findings import findings
 
         return findings(self)
 
@@ -167,7 +167,7 @@ class Session(History):
 
     def summary(self) -> dict[str, Any]:
         """As a history's, with the plan and the findings."""
-        from ctxlab.analysis.plans.planner import plan
+        from ctxlab.advice.plan import plan
 
         findings = self.findings().drop("session_id").to_dicts()
         return super().summary() | {"plan": plan(self).to_dicts(), "findings": findings}

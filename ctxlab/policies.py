@@ -4,9 +4,9 @@ A policy is anything that can be called with a Window before each call. It may k
 a copy of it, and its `name`, or else its own name, labels its row.
 """
 
-from ctxlab.analysis.replay.costs import Costs
-from ctxlab.analysis.replay.ledger import Entry
-from ctxlab.analysis.replay.policies import (
+from ctxlab.advice.replay.books import Entry
+from ctxlab.advice.replay.costs import Costs
+from ctxlab.advice.replay.policies import (
     AsRecorded,
     CapOutputs,
     Checkpoint,
@@ -25,7 +25,7 @@ from ctxlab.analysis.replay.policies import (
     SummaryAndTail,
     built_in,
 )
-from ctxlab.analysis.replay.window import Window
+from ctxlab.advice.replay.window import Window
 
 __all__ = [
     "AsRecorded",

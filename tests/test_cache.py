@@ -10,8 +10,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import ctxlab
+from ctxlab.advice.replay.runner import Replayer
 from ctxlab.analysis import offenders, review
-from ctxlab.analysis.replay.runner import Replayer
 from ctxlab.cli import main
 from ctxlab.context import build
 from ctxlab.locations import PACKAGE, SAMPLE
@@ -32,7 +32,7 @@ def three(folder):
 
 
 @pytest.mark.parametrize(
-    ("module", "rebuilt"), [("charts/theme", False), ("analysis/review", False), ("context/sizes", True)]
+    ("module", "rebuilt"), [("charts/theme", False), ("analysis/findings", False), ("context/sizes", True)]
 )
 def test_only_the_code_that_builds_tables_outdates_them(tmp_path, module, rebuilt):
     shutil.copytree(PACKAGE, tmp_path / "ctxlab")

@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 import ctxlab
-from ctxlab.analysis.status import status
 from ctxlab.cli import main
 from ctxlab.context.tokens import count_tokens
 from ctxlab.display.plans import plan_text
+from ctxlab.live.status import status
 from ctxlab.locations import ROOT, SAMPLE
 from ctxlab.tables.dictionary import data_dictionary
 from ctxlab.tables.masking import mask

@@ -4,7 +4,7 @@ import pytest
 
 import ctxlab
 from ctxlab.analysis import offenders
-from ctxlab.analysis.review import CHECKS, findings
+from ctxlab.analysis.findings import CHECKS, findings
 from tests.scripts import Claude, Codex, filler, source, text_of
 
 A = source("a", 400)

@@ -87,7 +87,7 @@ def test_a_correction_is_a_masked_guess_that_the_user_can_replace(tmp_path):
     assert analysis.friction(s, lambda text: "token" in text).equals(s.friction)
     hidden = notebook.open_session(tmp_path / "session.jsonl", redact=True)
     assert hidden.friction["evidence"].to_list() == [None]
-    with pytest.raises(ValueError, match="needs the prompts' text"):
+    with pytest.raises(ValueError, match="no text to read"):
         analysis.friction(hidden, bool)
 
 

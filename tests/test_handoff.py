@@ -9,9 +9,9 @@ import pytest
 
 import ctxlab
 from ctxlab.analysis.conversation import Said, is_go_ahead, rules
-from ctxlab.analysis.handoff import ANSWER, CALLS, EDITS, REQUESTS, RULES, TASK, handoff
 from ctxlab.cli import main
 from ctxlab.context.tokens import count_tokens
+from ctxlab.live.handoff import ANSWER, CALLS, EDITS, REQUESTS, RULES, TASK, handoff
 from ctxlab.locations import SAMPLE
 from tests.scripts import Claude, Codex, filler, source
 

@@ -11,7 +11,7 @@ from graphlib import TopologicalSorter
 from ctxlab.locations import PACKAGE, ROOT
 from tests.scripts import write_lines
 
-LAYERS = "errors locations wording tables readers actions context store analysis charts display"
+LAYERS = "errors locations wording tables readers actions context store analysis advice live charts display"
 LAYERS += " history loading policies notebook report cli __main__ __init__"
 
 

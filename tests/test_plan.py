@@ -8,8 +8,8 @@ import pytest
 
 import ctxlab
 from ctxlab import analysis, policies
-from ctxlab.analysis.plans.levers import levers
-from ctxlab.analysis.replay.costs import DEFAULTS, FRESH, fit_costs
+from ctxlab.advice.levers import levers
+from ctxlab.advice.replay.costs import DEFAULTS, FRESH, fit_costs
 from ctxlab.cli import main as command
 from ctxlab.readers.registry import AGENTS
 from tests.scripts import Claude, Codex, filler, source

@@ -8,7 +8,7 @@ import pytest
 
 import ctxlab
 from ctxlab import policies
-from ctxlab.analysis.replay.runner import Replayer
+from ctxlab.advice.replay.runner import Replayer
 from tests.scripts import PRICES, Codex, assert_adds_up, source
 
 SEEDS = range(25)

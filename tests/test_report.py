@@ -151,7 +151,7 @@ def test_make_passes_any_path_and_its_choices_on(tmp_path):
 def test_changing_a_formula_makes_nbval_fail(tmp_path):
     for part in ("ctxlab", "notebooks", "data/samples/codex"):
         shutil.copytree(ROOT / part, tmp_path / part)
-    usage = tmp_path / "ctxlab/analysis/usage.py"
+    usage = tmp_path / "ctxlab/analysis/bill.py"
     usage.write_text(usage.read_text().replace('pl.col("input_tokens") - cached - written', 'pl.col("input_tokens")'))
     command = [sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env", "notebooks/01_input_share.ipynb"]
     run = subprocess.run(

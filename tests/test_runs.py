@@ -10,7 +10,7 @@ import pytest
 
 import ctxlab
 from ctxlab.actions.diffs import diff_changes
-from ctxlab.analysis.plans.levers import levers
+from ctxlab.advice.levers import levers
 from ctxlab.errors import TranscriptError
 from ctxlab.readers import registry
 from ctxlab.readers.events import CUT

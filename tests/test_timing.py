@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from ctxlab import analysis
-from ctxlab.analysis.timing import fit, latency, quick_steps
+from ctxlab.analysis.latency import fit, latency, quick_steps
 from tests.scripts import Codex, source
 
 

@@ -4,20 +4,21 @@ Each takes a Session, a History or an export. It gives every row its `session_id
 Only the names in `__all__` are public; the submodules are not.
 """
 
+from importlib import import_module
+from typing import Any
+
+from ctxlab.analysis.bill import bill
 from ctxlab.analysis.burial import standing_rules, trace
-from ctxlab.analysis.caching import cache_misses
+from ctxlab.analysis.cache_misses import cache_misses
 from ctxlab.analysis.carrying import by_file, overhead
+from ctxlab.analysis.compare import compare
 from ctxlab.analysis.frictions import friction, friction_by_call, within_sessions
 from ctxlab.analysis.growth import labelled_calls
+from ctxlab.analysis.latency import latency
 from ctxlab.analysis.losses import lost_items, rediscovered
-from ctxlab.analysis.outcomes.estimators import associations, paired
-from ctxlab.analysis.plans.followup import follow_up
-from ctxlab.analysis.repeats import offenders
+from ctxlab.analysis.offenders import offenders
+from ctxlab.analysis.savings import savings
 from ctxlab.analysis.signal import episodes_with_commits, judged_composition, noise_by_kind, rough_signal
-from ctxlab.analysis.targets import savings
-from ctxlab.analysis.timing import latency
-from ctxlab.analysis.trends import compare
-from ctxlab.analysis.usage import bill
 from ctxlab.analysis.windows import WHAT
 from ctxlab.tables.frames import known_sum
 from ctxlab.tables.labels import MEANINGS as LABELS
@@ -56,3 +57,16 @@ __all__ = [
     "trace",
     "within_sessions",
 ]
+
+# Imported on first use: these load NumPy, and `follow_up` builds on the plan.
+_LATER = {
+    "associations": "analysis.outcomes.estimators",
+    "follow_up": "advice.follow_up",
+    "paired": "analysis.outcomes.estimators",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LATER:
+        raise AttributeError(f"module 'ctxlab.analysis' has no attribute {name!r}")
+    return getattr(import_module(f"ctxlab.{_LATER[name]}"), name)

@@ -46,14 +46,8 @@ def said(s: Frames) -> dict[str, list[Said]]:
     texts = [w.printable(text).strip() for text in s.texts(items, masked=True)["text"]]
     for (kind, item, turn), text in zip(items.select("kind", "item", "turn").iter_rows(), texts, strict=True):
         if text:
-            found[kind].append(Said(item, turn, _as_typed(text)))
+            found[kind].append(Said(item, turn, text))
     return found
-
-
-def _as_typed(text: str) -> str:
-    """A slash command without the tags that it is logged in."""
-    name, arguments = (text.partition(f"<command-{tag}>")[2].partition("</command-")[0] for tag in ("name", "args"))
-    return f"{name} {arguments}".strip() if name and text.startswith("<command-") else text
 
 
 def is_go_ahead(prompt: Said) -> bool:

@@ -5,14 +5,13 @@ from typing import Any
 
 import polars as pl
 
-from ctxlab.analysis.signal import judged_composition
+from ctxlab.analysis.bootstrap import interval, ratios
+from ctxlab.analysis.signal import DENSITY, judged_composition
 from ctxlab.tables.frames import Frames, per_session
-from ctxlab.tables.labels import SIGNAL_LABELS
 from ctxlab.tables.schema import TABLES
 
 Corrects = Callable[[str], object]
 EVIDENCE_LENGTH = 200
-RESAMPLES = 2000
 FEWEST_SESSIONS = 10  # that show a kind of friction; resampling fewer gives intervals that are too narrow
 WINDOW = ["session_id", "thread"]
 
@@ -70,8 +69,7 @@ def friction_by_call(s: Frames, corrects: Corrects | None = None) -> pl.DataFram
     chances = pl.concat(rows.select("call", kind=pl.lit(kind)) for kind, rows in _chances(s).items())
     counts = chances.group_by("call", "kind").agg(chances=pl.len().cast(pl.Int64))
     signs = friction(s, corrects).group_by("call", "kind").agg(signs=pl.len().cast(pl.Int64))
-    signal = pl.col("tokens").filter(pl.col("label").is_in(SIGNAL_LABELS[""])).sum()
-    densities = judged_composition(s).group_by("call").agg(density=signal / pl.col("tokens").sum())
+    densities = judged_composition(s).group_by("call").agg(DENSITY)
     return (
         counts.join(signs, on=["call", "kind"], how="left")
         .with_columns(signs=pl.min_horizontal(pl.col("signs").fill_null(0), "chances"))
@@ -83,16 +81,12 @@ def friction_by_call(s: Frames, corrects: Corrects | None = None) -> pl.DataFram
 
 def _ratio(sums: pl.DataFrame, name: str, enough: bool, level: float) -> dict[str, Any]:
     """Σ top ÷ Σ bottom over a row for each session, with the percentile interval from resampling the sessions."""
-    import numpy as np
-
-    top, bottom = (sums.sort("session_id")[column].to_numpy() for column in ("top", "bottom"))
-    found = {name: float(top.sum() / bottom.sum()) if bottom.sum() > 0 else None}
-    if not enough or np.count_nonzero(bottom) < FEWEST_SESSIONS:
+    rows = sums.sort("session_id").select("top", "bottom")
+    top, bottom = rows.sum().row(0)
+    found = {name: top / bottom if bottom > 0 else None}
+    if not enough or (rows["bottom"] > 0).sum() < FEWEST_SESSIONS:
         return found
-    draws = np.random.default_rng(0).integers(len(top), size=(RESAMPLES, len(top)))
-    tops, bottoms = top[draws].sum(axis=1), bottom[draws].sum(axis=1)
-    low, high = np.quantile(tops[bottoms > 0] / bottoms[bottoms > 0], [(1 - level) / 2, (1 + level) / 2])
-    return found | {"low": float(low), "high": float(high)}
+    return found | dict(zip(("low", "high"), interval(ratios(rows.to_numpy()), level).tolist(), strict=True))
 
 
 def _totals(rows: pl.DataFrame) -> dict[str, Any]:
@@ -129,8 +123,8 @@ def within_sessions(
             sums = some.group_by("session_id").agg(top=signs.sum() * overall, bottom=pl.col("expected").sum())
             bands.append({"kind": kind, "band": edge, **_totals(some), **_ratio(sums, "rate", enough, level)})
     counts = {"sessions": pl.Int64, "chances": pl.Int64, "signs": pl.Int64, "rate": pl.Float64}
-    interval = {"low": pl.Float64, "high": pl.Float64}
+    bounds = {"low": pl.Float64, "high": pl.Float64}
     return (
-        pl.DataFrame(slopes, {"kind": pl.String, **counts, "slope": pl.Float64, **interval}),
-        pl.DataFrame(bands, {"kind": pl.String, "band": pl.Float64, **counts, **interval}),
+        pl.DataFrame(slopes, {"kind": pl.String, **counts, "slope": pl.Float64, **bounds}),
+        pl.DataFrame(bands, {"kind": pl.String, "band": pl.Float64, **counts, **bounds}),
     )

@@ -6,6 +6,10 @@ from ctxlab.tables.frames import Frames, known_sum, per_session
 from ctxlab.tables.labels import NOISE, SIGNAL, SIGNAL_LABELS, SIGNAL_ROLES
 from ctxlab.tables.schema import TABLES
 
+# Over rows of `judged_composition`.
+SIGNAL_TOKENS = pl.col("tokens").filter(pl.col("label").is_in(SIGNAL)).sum()
+DENSITY = (SIGNAL_TOKENS / pl.col("tokens").sum()).alias("density")
+
 
 def signal_of_turns(s: Frames, first: int, last: int, thread: str) -> pl.DataFrame:
     calls = s.calls.filter(pl.col("turn").is_between(first, last), thread=thread)

@@ -35,11 +35,16 @@ def _source(args: Namespace, name: str | None) -> "Source":
     return resolve(name, args.session_id) if (name := name or args.session_id) else own_session()
 
 
-def _load(args: Namespace, name: str | None) -> "Session":
+def _loaded(args: Namespace, name: str | None) -> "Session":
     from ctxlab.context.options import options_from
     from ctxlab.loading import load_source
 
-    s = load_source(_source(args, name), options_from(**_given(args, *LOADING)))
+    return load_source(_source(args, name), options_from(**_given(args, *LOADING)))
+
+
+def _load(args: Namespace, name: str | None) -> "Session":
+    """With its problems told."""
+    s = _loaded(args, name)
     problems = s.problems.drop_nulls("file")
     # Where reading stopped matters more than the lines that were skipped on the way.
     problems = problems.sort(~problems["message"].str.starts_with("stopped"), maintain_order=True)
@@ -120,13 +125,13 @@ def _load_history(paths: list[str], options: dict[str, Any]) -> "History":
 
 
 def plan(args: Namespace) -> None:
-    from ctxlab.analysis.plans import planner
+    from ctxlab.advice import plan as planner
     from ctxlab.display.plans import plan_text
     from ctxlab.display.sentences import total_sentences
 
     h = _load_history(_paths(args), _given(args, *FILTERS))
     if args.changed_on:
-        from ctxlab.analysis.plans.followup import follow_up
+        from ctxlab.advice.follow_up import follow_up
         from ctxlab.cli.terminal import follow_up_text
 
         steps, costs = (frame.to_dicts() for frame in follow_up(h, args.changed_on))
@@ -194,18 +199,18 @@ def text(args: Namespace) -> None:
 
 def handoff(args: Namespace) -> None:
     if args.hook:
-        from ctxlab.cli.hook import run_hook
+        from ctxlab.live.hook import run_hook
 
-        run_hook(args.budget, _given(args, *LOADING))
+        run_hook(args.budget, lambda path: _loaded(args, str(path)))
         return
-    from ctxlab.analysis.handoff import handoff
+    from ctxlab.live.handoff import handoff
 
     print(handoff(_load(args, args.session), args.budget), end="")
 
 
 def status(args: Namespace) -> None:
-    from ctxlab.analysis.status import status, status_text
     from ctxlab.context.options import options_from
+    from ctxlab.live.status import status, status_text
     from ctxlab.loading import load_source
     from ctxlab.store.cache import slot_for
 

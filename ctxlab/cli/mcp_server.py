@@ -7,14 +7,14 @@ from tempfile import TemporaryFile
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
-from ctxlab.analysis import handoff as briefs
-from ctxlab.analysis import status as fullness
-from ctxlab.analysis.plans import planner
+from ctxlab.advice import plan as planner
 from ctxlab.cli.terminal import summary_text
 from ctxlab.context.options import options_from
 from ctxlab.display.plans import plan_text
 from ctxlab.errors import TranscriptError
 from ctxlab.history import Session
+from ctxlab.live import handoff as briefs
+from ctxlab.live import status as fullness
 from ctxlab.loading import load_history, load_source
 from ctxlab.readers.discovery import own_session, resolve
 from ctxlab.report.reports import write_report

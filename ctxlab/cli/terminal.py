@@ -5,9 +5,9 @@ from typing import Any
 import polars as pl
 
 from ctxlab import wording as w
-from ctxlab.analysis.status import which_session
 from ctxlab.analysis.totals import omissions
 from ctxlab.display.sentences import headline_sentences, worth
+from ctxlab.live.status import which_session
 
 
 def summary_text(summary: dict[str, Any]) -> str:

@@ -140,7 +140,8 @@ class Secrets:
 
     def see(self, block: Block, characters: int | None = None) -> str:
         """The opening of the block's text, without what came from a file of secrets. `mask` does the rest."""
-        text = printable(block.text) if "\x1b" in block.text else block.text  # colours would part a name from its value
+        text = block.as_typed or block.text
+        text = printable(text) if "\x1b" in text else text  # colours would part a name from its value
         secrecy = self._secrecy(block)
         if secrecy:
             self._learn(text, secrecy)

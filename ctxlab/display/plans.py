@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from ctxlab import wording as w
-from ctxlab.analysis.plans.planner import plan
+from ctxlab.advice.plan import plan
 from ctxlab.display.html import Html, escape, say
 from ctxlab.readers.registry import AGENTS
 from ctxlab.tables.frames import Frames

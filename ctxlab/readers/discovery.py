@@ -106,7 +106,7 @@ def describe(source: Source) -> tuple[str, Row]:
         nonlocal prompt
         events.append(event)
         blocks = (block for block in events if isinstance(block, Block))
-        prompt = next((block.text for block in blocks if block.kind == "prompt"), None)
+        prompt = next((block.as_typed or block.text for block in blocks if block.kind == "prompt"), None)
         if (prompt and not isinstance(event, Block)) or len(events) > OPENING_EVENTS:
             raise _OpeningRead
 

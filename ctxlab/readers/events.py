@@ -98,6 +98,7 @@ class Block(Struct, eq=False):
     shortens: "Block | None" = None  # the block that this stub stands in for
     stopped: Literal["interruption", "rejection"] | None = None  # it says that the user stopped the work, or a tool
     name: str = ""  # of the instruction file, the skill or the hook that it is from
+    as_typed: str = ""  # a prompt without the tags that the agent logs it in, where it has any
     typed_command: str = ""  # the user's own shell command, where the block holds that or its output
     # Set by the Thread that it is added to:
     serial: int = -1
@@ -109,7 +110,7 @@ class Block(Struct, eq=False):
 
     def release(self) -> None:
         """Let the content go. A reader may hold on to the block, but needs only its identity."""
-        self.text, self.intents, self.outputs = "", (), ()
+        self.text, self.as_typed, self.intents, self.outputs = "", "", (), ()
 
 
 class Usage(Struct):

@@ -80,7 +80,15 @@ def user_blocks(content: Any, typed: str, model: str | None) -> list[Block]:
             blocks.append(Block("handback", text, agent=task[1]))
         else:
             blocks.append(Block(kind, text, stopped="interruption" if text.startswith(INTERRUPTED) else None))
-    return [*blocks, content_block(typed, rest, model)] if rest else blocks
+    if rest:
+        blocks.append(block := content_block(typed, rest, model))
+        block.as_typed = _slash_command(block.text) if block.text.startswith("<command-") else ""
+    return blocks
+
+
+def _slash_command(text: str) -> str:
+    name, arguments = (text.partition(f"<command-{tag}>")[2].partition("</command-")[0] for tag in ("name", "args"))
+    return f"{name} {arguments}".strip() if name else ""
 
 
 def _words(value: Any) -> str:

@@ -4,8 +4,8 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from ctxlab.analysis.replay.ledger import Entry
-from ctxlab.analysis.replay.window import Window
+from ctxlab.advice.replay.books import Entry
+from ctxlab.advice.replay.window import Window
 
 Policy = Callable[[Window], None]
 

@@ -8,8 +8,8 @@ import polars as pl
 
 from ctxlab import wording as w
 from ctxlab.analysis import carrying, losses
-from ctxlab.analysis.caching import IDLE, cache_misses
-from ctxlab.analysis.repeats import needless_reads, unused_servers
+from ctxlab.analysis.cache_misses import IDLE, cache_misses
+from ctxlab.analysis.offenders import needless_reads, unused_servers
 from ctxlab.readers.registry import AGENTS
 from ctxlab.tables.frames import Frames, per_session, remembered
 from ctxlab.tables.models import HOUR_CACHE

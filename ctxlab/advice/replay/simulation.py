@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ctxlab.analysis.caching import MIN_MISSED_SHARE
-from ctxlab.analysis.replay.costs import Costs
-from ctxlab.analysis.replay.ledger import Entry, Ledger, Setback
-from ctxlab.analysis.replay.recording import Recording, Step
-from ctxlab.analysis.replay.window import Window
+from ctxlab.advice.replay.books import Books, Entry, Setback
+from ctxlab.advice.replay.costs import Costs
+from ctxlab.advice.replay.recording import Recording, Step
+from ctxlab.advice.replay.window import Window
+from ctxlab.analysis.cache_misses import MIN_MISSED_SHARE
 from ctxlab.tables.models import HOUR_CACHE
 from ctxlab.tables.prices import rates_at
 
@@ -59,8 +59,8 @@ class Simulation:
 
     def __init__(self, recording: Recording, misses: set[int] | None, costs: Costs = FREE) -> None:
         self.recording, self.misses, self.costs = recording, misses, costs
-        self.ledger = Ledger()
-        self.window = Window(recording.limit, self.ledger)
+        self.books = Books()
+        self.window = Window(recording.limit, self.books)
         self.window.token_scale = recording.token_scale
         self.allowance = 0.0  # tokens already charged for reading again, which cover the lines that edits need
         self.entries: dict[int, Entry] = {}
@@ -69,42 +69,42 @@ class Simulation:
         self.read_again: set[tuple[int, int]] = set()  # episode and passage
 
     def _advance(self, step: Step) -> None:
-        window, ledger = self.window, self.ledger
+        window, books = self.window, self.books
         window.new_turn, window.committed, window.idle_seconds = step.turn != window.turn, step.after_commit, step.idle
         window.call, window.turn, window.new = step.call, step.turn, []
-        ledger.begin_call(step.call)
+        books.begin_call(step.call)
         for arrival in step.arriving:
             original = self.entries.get(arrival.replaces) if arrival.replaces else None
-            entry = self.entries[arrival.item] = ledger.arrive(arrival, step.turn)
-            if entry in ledger.positions:
+            entry = self.entries[arrival.item] = books.arrive(arrival, step.turn)
+            if entry in books.positions:
                 window.new.append(entry)
             if original is not None:
                 window.shorten(entry, original.tokens)
         gone = list(map(self.entries.pop, step.leaving))
         if step.after_summary:
-            gone += [entry for entry in ledger.entries if entry.item is None]
-            ledger.shed = self.allowance = 0
+            gone += [entry for entry in books.entries if entry.item is None]
+            books.shed = self.allowance = 0
         for entry in gone:
-            if entry in ledger.positions:
-                ledger.remove(entry)
+            if entry in books.positions:
+                books.remove(entry)
         for holding in step.expiring:
-            ledger.forgive(holding)
+            books.forgive(holding)
         spare = max(step.input - step.items, 0)
-        ledger.shrink = step.input / step.items if step.items and (not spare or not step.movable) else 1.0
-        ledger.unattributed = spare if step.movable else 0
+        books.shrink = step.input / step.items if step.items and (not spare or not step.movable) else 1.0
+        books.unattributed = spare if step.movable else 0
 
     def _prefix(self) -> int:
         """The tokens that are as the last call sent them."""
-        return min(self.previous, self.ledger.unchanged_tokens())
+        return min(self.previous, self.books.unchanged_tokens())
 
     def _cached(self, step: Step, prefix: int, tokens: int) -> int:
         if step.model != self.model:
             prefix = 0
-        if self.ledger.hour_cache and step.cache_life < step.idle <= HOUR_CACHE and step.call in (self.misses or ()):
+        if self.books.hour_cache and step.cache_life < step.idle <= HOUR_CACHE and step.call in (self.misses or ()):
             return max(round(self.costs.hour_hits * prefix), min(step.cached, prefix))
         if self.misses is None or not step.cache_known:
             return 0 if step.idle > step.cache_life else prefix
-        overhead = min(self.ledger.fixed, step.cached, tokens)  # often shared with other sessions
+        overhead = min(self.books.fixed, step.cached, tokens)  # often shared with other sessions
         if step.call in self.misses:
             prefix = min(prefix, round(step.cached * tokens / step.input))
         return max(prefix, overhead)
@@ -113,18 +113,18 @@ class Simulation:
         """Input, cached input and output of the calls that wrote the policy's summaries."""
         return [
             (size, self._cached(step, min(prefix, size), size) if reuses_cache else 0, output)
-            for size, output, reuses_cache in self.ledger.summaries
+            for size, output, reuses_cache in self.books.summaries
         ]
 
     def _recover(self, step: Step) -> tuple[float, float]:
         """Put in what the agent would read after the policy's setbacks. Returns the calls and tokens that it takes."""
-        if not self.ledger.setbacks:
+        if not self.books.setbacks:
             return 0, 0
-        calls, read, restored = map(sum, zip(*(recovery(s, self.costs) for s in self.ledger.setbacks), strict=True))
-        kept = self.allowance if all(setback.kind == "cut" for setback in self.ledger.setbacks) else 0
+        calls, read, restored = map(sum, zip(*(recovery(s, self.costs) for s in self.books.setbacks), strict=True))
+        kept = self.allowance if all(setback.kind == "cut" for setback in self.books.setbacks) else 0
         self.allowance = kept + read + restored
         if tokens := round(read + restored):
-            self.ledger.append(Entry(None, "tool_output", tokens, step.call, step.turn, action="read"), [])
+            self.books.append(Entry(None, "tool_output", tokens, step.call, step.turn, action="read"), [])
         return calls, read
 
     def _lost(self, step: Step) -> tuple[int, int]:
@@ -134,30 +134,30 @@ class Simulation:
         """
         roles = self.recording.roles[step.episode]
         paths = [path for path, role in roles.items() if role == "supporting" or path in step.edits]
-        wanted = (holding for path in paths for holding in self.ledger.missing[path].values())
+        wanted = (holding for path in paths for holding in self.books.missing[path].values())
         holdings = [holding for holding in wanted if (step.episode, holding.passage) not in self.read_again]
         self.read_again.update((step.episode, holding.passage) for holding in holdings)
         tokens = sum(holding.tokens for holding in holdings)
         unpaid, self.allowance = max(round(tokens - self.allowance), 0), max(self.allowance - tokens, 0)
         if tokens:
-            self.ledger.append(Entry(None, "tool_output", unpaid, step.call, step.turn, action="read"), holdings)
+            self.books.append(Entry(None, "tool_output", unpaid, step.call, step.turn, action="read"), holdings)
         return tokens, unpaid
 
     def _signal(self, step: Step) -> int | None:
         if step.signal is None:
             return None
-        missing = sum(map(self.ledger.missing_tokens.__getitem__, self.recording.roles[step.episode]))
-        return max(step.signal - round(missing * self.ledger.shrink), 0)
+        missing = sum(map(self.books.missing_tokens.__getitem__, self.recording.roles[step.episode]))
+        return max(step.signal - round(missing * self.books.shrink), 0)
 
     def run(self, policy: Callable[[Window], None]) -> Iterator[Outcome]:
-        ledger = self.ledger
+        books = self.books
         for step in self.recording.steps:
             self._advance(step)
             before = self._prefix()
             policy(self.window)
             prefix, (extra_calls, read) = self._prefix(), self._recover(step)
-            size = ledger.tokens if step.items else step.input
-            cached = 0 if ledger.restarted else self._cached(step, prefix, size)
+            size = books.tokens if step.items else step.input
+            cached = 0 if books.restarted else self._cached(step, prefix, size)
             bills: list[tuple[float, float, float, float]] = [(1, *bill) for bill in self._summaries(step, before)]
             if extra_calls:  # the window grows as they read; the recorded call pays for sending it the first time
                 midway = size - read / 2
@@ -167,16 +167,14 @@ class Simulation:
             lost, unpaid = self._lost(step) if step.edits and step.signal is not None else (0, 0)
             if unpaid:  # asking for the lines takes a call of its own
                 bills.append((1, size, cached, READ_CALL_TOKENS))
-                cached, size = size, ledger.tokens
+                cached, size = size, books.tokens
             bills.append((1, size, cached, step.output))
             sent = hit = cost = 0.0
             for times, tokens, held, output in bills:
                 sent, hit = sent + times * tokens, hit + times * held
-                cost += times * price(step, tokens, held, output, ledger.hour_cache)
+                cost += times * price(step, tokens, held, output, books.hour_cache)
             usd = cost if step.tiers else None
-            yield Outcome(
-                step.call, size, round(sent), round(hit), usd, self._signal(step), lost, len(ledger.summaries)
-            )
+            yield Outcome(step.call, size, round(sent), round(hit), usd, self._signal(step), lost, len(books.summaries))
             self.previous, self.model = size, step.model
 
 

@@ -6,6 +6,7 @@ import json
 import os
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -42,22 +43,21 @@ def _cleared(event: dict[str, Any]) -> str | None:
     return found[0][0] if here.is_relative_to(there) or there.is_relative_to(here) else None
 
 
-def _answer(budget: int, options: dict[str, Any]) -> str | None:
+def _answer(budget: int, load: Callable[[Path], Any]) -> str | None:
     event = json.load(sys.stdin.buffer)
     if event.get("reason") == "clear":
         _note_the_end(event)
     if event.get("source") != "clear" or (transcript := _cleared(event)) is None:
         return None
 
-    from ctxlab.analysis.handoff import handoff
-    from ctxlab.loading import load
+    from ctxlab.live.handoff import handoff
 
-    output = {"hookEventName": "SessionStart", "additionalContext": handoff(load(Path(transcript), **options), budget)}
+    output = {"hookEventName": "SessionStart", "additionalContext": handoff(load(Path(transcript)), budget)}
     return json.dumps({"hookSpecificOutput": output})
 
 
-def run_hook(budget: int, options: dict[str, Any]) -> None:
+def run_hook(budget: int, load: Callable[[Path], Any]) -> None:
     """Whatever goes wrong, the agent's new session must start as if there were no hook."""
     with suppress(Exception):
-        if not sys.stdin.isatty() and (answer := _answer(budget, options)):
+        if not sys.stdin.isatty() and (answer := _answer(budget, load)):
             print(answer, flush=True)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from ctxlab.analysis.replay.recording import Arrival, Holding
+from ctxlab.advice.replay.recording import Arrival, Holding
 
 
 @dataclass(slots=True, eq=False)
@@ -44,7 +44,7 @@ class Setback(NamedTuple):
     left: int = 0  # the summary or the brief
 
 
-class Ledger:
+class Books:
     def __init__(self) -> None:
         self.entries: list[Entry] = []
         self.call = 0

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from ctxlab.analysis.caching import cache_life, idle_seconds
+from ctxlab.analysis.cache_misses import cache_life, idle_seconds
 from ctxlab.readers.events import OVERHEAD_KINDS
 from ctxlab.tables.frames import Frames
 from ctxlab.tables.labels import NEEDED, SIGNAL

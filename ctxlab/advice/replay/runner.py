@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ctxlab.analysis.replay.costs import Costs, Range, fit_costs
-from ctxlab.analysis.replay.policies import Hindsight, Policy, built_in
-from ctxlab.analysis.replay.recording import Recording
-from ctxlab.analysis.replay.simulation import Outcome, Simulation, hindsight, logged_misses
+from ctxlab.advice.replay.costs import Costs, Range, fit_costs
+from ctxlab.advice.replay.policies import Hindsight, Policy, built_in
+from ctxlab.advice.replay.recording import Recording
+from ctxlab.advice.replay.simulation import Outcome, Simulation, hindsight, logged_misses
 from ctxlab.tables.frames import Frames, known_sum, per_session, sessions_in
 
 SERIES = {"policy": pl.String} | {name: pl.Float64 if name == "cost_usd" else pl.Int64 for name in Outcome._fields}

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable
 
-from ctxlab.analysis.replay.ledger import Entry, Ledger, Setback, Summary
+from ctxlab.advice.replay.books import Books, Entry, Setback, Summary
 
 
 class Window:
     """Passed to a policy before each call."""
 
-    def __init__(self, limit: int, ledger: Ledger | None = None) -> None:
-        self._ledger = ledger or Ledger()
+    def __init__(self, limit: int, books: Books | None = None) -> None:
+        self._books = books or Books()
         self.limit = limit
-        self.entries = self._ledger.entries  # in order
+        self.entries = self._books.entries  # in order
         self.new: list[Entry] = []  # those that have arrived since the last call
         self.call = self.turn = 0
         self.new_turn = False  # this call is its turn's first
@@ -22,70 +22,70 @@ class Window:
     @property
     def tokens(self) -> int:
         """The input of the call, if it were sent now."""
-        return self._ledger.tokens
+        return self._books.tokens
 
     def drop(self, entries: Iterable[Entry]) -> None:
         """Remove entries. A tool call and its result always go together, and overhead stays."""
-        for entry in self._ledger.with_partners(entries):
-            self._ledger.remove(entry)
+        for entry in self._books.with_partners(entries):
+            self._books.remove(entry)
             if entry.tool_call_id:
-                self._ledger.dropped_calls.add(entry.tool_call_id)
+                self._books.dropped_calls.add(entry.tool_call_id)
 
     def shorten(self, entry: Entry, tokens: int) -> None:
         """Cut an entry to that size, keeping the file lines that fit at its two ends."""
         if self._exceeds(entry, tokens):
-            holdings, ends, room = self._ledger.holdings[entry], [], tokens
+            holdings, ends, room = self._books.holdings[entry], [], tokens
             for n in range(len(holdings)):
                 holding = holdings[-(n + 1) // 2 if n % 2 else n // 2]
                 if (room := room - holding.tokens) < 0:
                     break
                 ends.append(holding)
-            self._ledger.resize(entry, max(tokens, 0), ends)
+            self._books.resize(entry, max(tokens, 0), ends)
 
     def spill(self, entry: Entry, tokens: int) -> None:
         """Shorten an entry as an agent's output limit does: the model is told, and may go back for the rest."""
         if self._exceeds(entry, tokens):
-            self._ledger.setbacks.append(Setback("cut", entry.tokens - tokens))
+            self._books.setbacks.append(Setback("cut", entry.tokens - tokens))
             self.shorten(entry, tokens)
 
     def mask(self, entry: Entry, tokens: int) -> None:
         """Replace an entry with a placeholder of that size, if it is smaller."""
         if self._exceeds(entry, tokens):
-            self._ledger.resize(entry, max(tokens, 0), [])
+            self._books.resize(entry, max(tokens, 0), [])
 
     def deduplicate(self, entry: Entry, note_tokens: int = 0) -> None:
         """Replace the lines that the window already held when the entry arrived with a note."""
-        ledger = self._ledger
-        if entry in ledger.positions and entry.repeated_tokens > note_tokens:
-            rest = [holding for holding in ledger.holdings[entry] if holding not in ledger.repeats[entry]]
-            ledger.resize(entry, entry.tokens - entry.repeated_tokens + note_tokens, rest)
+        books = self._books
+        if entry in books.positions and entry.repeated_tokens > note_tokens:
+            rest = [holding for holding in books.holdings[entry] if holding not in books.repeats[entry]]
+            books.resize(entry, entry.tokens - entry.repeated_tokens + note_tokens, rest)
 
     def summarise(self, entries: Iterable[Entry], tokens: int, reuses_cache: bool = True) -> None:
         """Replace entries with a summary of that size, if it is smaller, and pay for the call that writes it.
 
         That call sends the whole window again, or with `reuses_cache=False` only these entries, uncached.
         """
-        entries = self._ledger.with_partners(entries)
+        entries = self._books.with_partners(entries)
         if (size := sum(entry.tokens for entry in entries)) > tokens:
-            self._ledger.summaries.append(Summary(self.tokens if reuses_cache else size, tokens, reuses_cache))
+            self._books.summaries.append(Summary(self.tokens if reuses_cache else size, tokens, reuses_cache))
             self._replace(entries, "summary", tokens)
 
     def restart(self, handoff_tokens: int) -> None:
         """Begin a new session with a brief and any new prompt. Nothing is cached, not even the overhead."""
         old = [entry for entry in self.entries if not (entry.kind == "prompt" and entry.call == self.call)]
-        self._replace(self._ledger.with_partners(old), "handoff", handoff_tokens)
-        self._ledger.restarted = True
+        self._replace(self._books.with_partners(old), "handoff", handoff_tokens)
+        self._books.restarted = True
 
     def cache_for_an_hour(self) -> None:
         """From here on, pay the dearer price of cache writes that last an hour."""
-        self._ledger.hour_cache = True
+        self._books.hour_cache = True
 
     def _exceeds(self, entry: Entry, tokens: int) -> bool:
-        return tokens < entry.tokens and entry in self._ledger.positions and not entry.fixed
+        return tokens < entry.tokens and entry in self._books.positions and not entry.fixed
 
     def _replace(self, entries: list[Entry], kind: str, tokens: int) -> None:
         if entries:
-            position = min(self._ledger.positions[entry] for entry in entries)
-            self._ledger.lose(entries, "compaction" if kind == "summary" else "restart", tokens)
+            position = min(self._books.positions[entry] for entry in entries)
+            self._books.lose(entries, "compaction" if kind == "summary" else "restart", tokens)
             self.drop(entries)
-            self._ledger.insert(Entry(None, kind, tokens, self.call, self.turn), position, [])
+            self._books.insert(Entry(None, kind, tokens, self.call, self.turn), position, [])

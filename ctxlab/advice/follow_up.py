@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ctxlab.analysis.caching import idle_seconds
-from ctxlab.analysis.plans.planner import plan_steps
+from ctxlab.advice.plan import plan_steps
+from ctxlab.analysis.cache_misses import idle_seconds
 from ctxlab.tables.frames import Frames, sessions_in
 
 RESAMPLES, ENOUGH_SESSIONS = 2000, 5

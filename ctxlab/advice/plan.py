@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ctxlab.analysis.plans.levers import Lever, levers
-from ctxlab.analysis.replay.costs import Costs, Range, fit_costs
-from ctxlab.analysis.replay.policies import Policy
-from ctxlab.analysis.replay.runner import FEWER_TURNS, MORE_TURNS, Replayer, Spent, amounts, spent
-from ctxlab.analysis.replay.window import Window
+from ctxlab.advice.levers import Lever, levers
+from ctxlab.advice.replay.costs import Costs, Range, fit_costs
+from ctxlab.advice.replay.policies import Policy
+from ctxlab.advice.replay.runner import FEWER_TURNS, MORE_TURNS, Replayer, Spent, amounts, spent
+from ctxlab.advice.replay.window import Window
 from ctxlab.readers.registry import AGENTS
 from ctxlab.tables.frames import Frames, sessions_in
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from ctxlab.analysis.latency import latency
 from ctxlab.analysis.signal import judged_composition
-from ctxlab.analysis.timing import latency
 from ctxlab.tables.frames import Frames
 from ctxlab.tables.labels import NEEDED, SIGNAL
 

@@ -1,13 +1,12 @@
 """How much longer a call takes in a fuller window, from the log's timestamps."""
 
-import numpy as np
 import polars as pl
 
+from ctxlab.analysis.bootstrap import interval, resampled
 from ctxlab.tables.frames import Frames, per_session, remembered
 
 LONGEST_WAIT = 120  # seconds; a longer gap is a retry, or a user who was asked for permission
 ENOUGH_CALLS, ENOUGH_SESSIONS, ENOUGH_TURNS = 50, 5, 10
-RESAMPLES = 1000
 # A call is logged at some point of its answer, so a gap can hold the writing of both calls.
 TERMS = {"window": 100_000, "uncached": 100_000, "output": 1000, "earlier_output": 1000}
 STEPS = {"thread": str, "model": str, "seconds": float} | dict.fromkeys(("call", "turn", *TERMS), int)
@@ -45,6 +44,8 @@ def quick_steps(s: Frames) -> pl.DataFrame:
 
 def fit(steps: pl.DataFrame) -> pl.DataFrame:
     """Least squares within each session and model. The interval resamples sessions, or turns if they are few."""
+    import numpy as np
+
     sessions = steps["session_id"].n_unique()
     unit, enough = (
         (["session_id"], ENOUGH_SESSIONS)
@@ -59,10 +60,9 @@ def fit(steps: pl.DataFrame) -> pl.DataFrame:
     )
     parts = (part.select(values).to_numpy() / [*TERMS.values(), 1] for part in centred.partition_by(unit))
     moments = np.array([part.T @ part for part in parts])
-    weights = np.random.default_rng(0).multinomial(len(moments), [1 / len(moments)] * len(moments), RESAMPLES)
-    sums = np.tensordot(np.vstack([np.ones(len(moments)), weights]), moments, axes=1)
+    sums = np.concatenate([moments.sum(axis=0, keepdims=True), resampled(moments)])
     slopes = (np.linalg.pinv(sums[:, :-1, :-1]) @ sums[:, :-1, -1:])[..., 0]
-    low, high = np.quantile(slopes[1:], [0.025, 0.975], axis=0)
+    low, high = interval(slopes[1:])
     rows = [(*term, slopes[0, n], low[n], high[n], steps.height, sessions) for n, term in enumerate(TERMS.items())]
     return pl.DataFrame(rows, schema=SCHEMA, orient="row")
 

@@ -8,10 +8,11 @@ from itertools import chain
 from typing import NamedTuple
 
 from ctxlab import wording as w
-from ctxlab.analysis import conversation, progress
+from ctxlab.analysis import conversation
 from ctxlab.analysis.conversation import Said
-from ctxlab.analysis.quoting import FENCED, GAP, code, fenced, shortened
 from ctxlab.context.tokens import count_tokens
+from ctxlab.live import entries
+from ctxlab.live.entries import FENCED, GAP, code, fenced, shortened
 from ctxlab.readers.references import naming
 from ctxlab.tables.frames import Frames
 
@@ -80,7 +81,7 @@ def _offers(s: Frames, budget: int) -> Iterator[Entry]:
     task, later, rules = _asked(said["prompt"], said["hook"])
     answer = said["message"][-1:]
     replied_to = [one for one in said["message"] if one.turn != answer[0].turn][-1:]
-    unreported = progress.calls_after(s, answer[0].item if answer else 0)
+    unreported = entries.calls_after(s, answer[0].item if answer else 0)
     under_way = [one for one in said["message"][-2:-5:-1] if unreported and one.turn == answer[0].turn]
     ruling = {rule.text for rule in rules}
     later = later[:1] + [one for one in later[1:] if one.text not in ruling]
@@ -98,9 +99,9 @@ def _offers(s: Frames, budget: int) -> Iterator[Entry]:
     def listed(section: str, rows: list[str]) -> list[Entry]:
         return [Entry(section, (n,), row) for n, row in enumerate(rows[:MOST_ENTRIES])]
 
-    changes = progress.uncommitted(s)
-    edits, commits = listed(EDITS, changes), listed(COMMITS, progress.commits(s)[:5])
-    files = listed(FILES, progress.needed_files(s))
+    changes = entries.uncommitted(s)
+    edits, commits = listed(EDITS, changes), listed(COMMITS, entries.commits(s)[:5])
+    files = listed(FILES, entries.needed_files(s))
     total = [Entry(EDITS, (-1,), f"{len(changes)} files, the latest first:")] if len(changes) > 3 else []
     return chain(
         quoted(REQUESTS, later[:1], FIRST_SHARE),
@@ -127,8 +128,8 @@ def _offers(s: Frames, budget: int) -> Iterator[Entry]:
     )
 
 
-def _written(entries: Iterable[Entry], whose: str, for_more: str) -> str:
-    ordered = sorted(entries)
+def _written(taken: Iterable[Entry], whose: str, for_more: str) -> str:
+    ordered = sorted(taken)
     rows = {title: [entry.text for entry in ordered if entry.section == title] for title in SECTIONS}
     body = "".join(f"\n## {title}\n\n" + "\n".join(rows[title]).rstrip() + "\n" for title in SECTIONS if rows[title])
     rest = f"{for_more} prints all of a text cut at{GAP.rstrip()}.\n" if GAP in body else ""

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from ctxlab.analysis.replay import policies
-from ctxlab.analysis.replay.costs import Costs
-from ctxlab.analysis.replay.recording import Recording
+from ctxlab.advice.replay import policies
+from ctxlab.advice.replay.costs import Costs
+from ctxlab.advice.replay.recording import Recording
 from ctxlab.readers.agents import Agent, Setting
 from ctxlab.tables.models import HOUR_CACHE
 

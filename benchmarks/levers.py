@@ -1,58 +1,86 @@
 """Run the real agents with and without each setting that a plan can advise, and compare with the replay.
 
-    python -m benchmarks.levers RIG.py NPM_PREFIX
+    python -m benchmarks.levers RIG.py NPM_PREFIX [SEED]
 
-The rig plays the model on a loopback server; it is not part of this repository. Each setting is the very text that a
-plan says to paste. Exits with 1 if a run does not finish, or a prediction is more than 10% off.
+The rig plays the model on a loopback server; it is not part of this repository. Each setting is written by the code
+behind `ctxlab plan --apply`, over a file that holds a looser value. Exits with 1 if a run does not finish, or a forecast
+is more than 5% off.
 """
 
 import json
 import subprocess
 import sys
 import tempfile
-from itertools import chain, product
+from collections.abc import Iterator
 from pathlib import Path
 
 import ctxlab
-from ctxlab.advice.levers import TRIGGERS, Lever, levers
+from ctxlab.advice import levers
+from ctxlab.advice.editing import changes_for, edit_of
+from ctxlab.advice.levers import Lever
+from ctxlab.advice.plan import unused_overhead
+from ctxlab.advice.subjects import Subject
 from ctxlab.policies import Costs
+from ctxlab.readers.agents import Agent
 from ctxlab.readers.registry import AGENTS
+from ctxlab.readers.settings import InForce, parsed
 
 RIGS_OWN = Costs(summary_tokens=1500)  # its script never reads anything again
-TOLERANCE = 0.1
+TOLERANCE = 0.05
+OLDER = {
+    "claude": '{"autoCompactWindow": 400000, "modelSettings": {"claude-opus-5-6": {"autoCompactWindow": 400000}}}',
+    "codex": "model_auto_compact_token_limit = 260000  # by hand\n",
+}
 
 
-def run(rig: list[str], agent: str, scenario: str, out: Path, paste: str = "") -> dict[str, int]:
-    settings = out.with_suffix(".settings")
-    settings.write_text(f"{{{paste}}}" if agent == "claude" else paste)
-    command = [sys.executable, *rig, agent, str(out), "--scenario", scenario, "--settings", str(settings)]
+def run(rig: list[str], agent: Agent, scenario: str, out: Path, lever: Lever | None = None) -> dict:
+    (home := out.with_suffix(".home")).mkdir()
+    file = home / Path(agent.settings_name).name
+    file.write_text(text := OLDER[agent.name])
+    if lever:
+        edit_of(file, text, changes_for(agent, lever, parsed(file, text.encode()))).write()
+    command = [sys.executable, *rig, agent.name, str(out), "--scenario", scenario, "--home", str(home)]
     subprocess.run(command, capture_output=True, check=False)
     return json.loads((out / "result.json").read_bytes())
 
 
-def compare(rig: list[str], agent: str, scenario: str, plain: Path, lever: Lever) -> bool:
-    """Prints a row of the table, and says whether it is as it should be."""
-    out = plain.with_name(f"{plain.name}-{lever.name}{lever.trigger}")
-    before, after = json.loads((plain / "result.json").read_bytes()), run(rig, agent, scenario, out, lever.paste)
-    replayed = ctxlab.replay(ctxlab.load(plain / "transcript.jsonl"), [lever.policy(RIGS_OWN)], costs=RIGS_OWN)
-    sizes = before["input_tokens"], after["input_tokens"], replayed["input_tokens"].item()
-    asked = [b'"1h"' in (folder / "requests.jsonl").read_bytes() for folder in (plain, out)]
-    works = bool(after["finished"]) and (lever.name != "hour_cache" or asked == [False, True])
-    error = sizes[2] / sizes[1] - 1
-    cells = AGENTS[agent].title, f"`{lever.paste}`", scenario, "yes" if works else "no"
-    print(f"| {' | '.join([*cells, *(f'{size / 1000:,.0f}K' for size in sizes)])} | {error:+.1%} |")
-    return works and abs(error) <= TOLERANCE
+def tried(agent: Agent, scenario: str, s: ctxlab.Session) -> Iterator[Lever | None]:
+    if scenario == "long":
+        yield from (levers.compaction(agent, size) for size in (125_000, 200_000))
+    elif scenario == "subagent":
+        yield levers.compaction(agent, 100_000)
+    elif scenario == "commands":
+        yield levers.output_limit(agent)
+        yield levers.hour_cache(agent) if "hour_cache" in agent.settings else None
+    else:
+        yield levers.trim_overhead(agent, unused_overhead(s, list(s.sources), InForce(agent)))
 
 
-def main(script: str, prefix: str) -> int:
-    rig, passed = [script, "--agents", prefix], []
-    with tempfile.TemporaryDirectory() as scratch:
-        for agent, scenario in product(("claude", "codex"), ("reads", "commands")):
-            run(rig, agent, scenario, plain := Path(scratch, f"{agent}-{scenario}"))
-            for lever in chain(*levers(AGENTS[agent], 0)):
-                # The task's window peaks near 150K, so it can show the two lowest triggers.
-                if lever.name in AGENTS[agent].settings and (lever.trigger or 0) <= TRIGGERS[1]:
-                    passed.append(compare(rig, agent, scenario, plain, lever))
+def forecast(s: ctxlab.Session, agent: Agent, lever: Lever) -> float:
+    """The input of the whole run, as the plan replays it."""
+    subject = Subject(s, levers.thread_facts(s).to_dicts(), InForce(agent), is_own=True)
+    saved = subject.saved_today(RIGS_OWN).tokens + subject.saving([], lever, RIGS_OWN, 0).tokens
+    return s.sessions["input_tokens"].item() - saved
+
+
+def main(script: str, prefix: str, seed: str = "0") -> int:
+    rig, passed = [script, "--agents", prefix, "--seed", seed], []
+    for agent in (AGENTS["claude"], AGENTS["codex"]):
+        for scenario in ("long", "subagent", "commands", "overhead"):
+            with tempfile.TemporaryDirectory() as scratch:
+                before = run(rig, agent, scenario, plain := Path(scratch, "plain"))
+                s = ctxlab.load(plain / before["transcripts"][0])
+                for n, lever in enumerate(filter(None, tried(agent, scenario, s))):
+                    after = run(rig, agent, scenario, out := Path(scratch, str(n)), lever)
+                    works = lever.name != "hour_cache" or b'"1h"' in (out / "requests.jsonl").read_bytes()
+                    sizes = before["input_tokens"], after["input_tokens"], forecast(s, agent, lever)
+                    error, at = sizes[2] / sizes[1] - 1, (one["window_tokens"] for one in after["summaries"])
+                    cells = agent.title, scenario, lever.title, *(f"{size / 1000:,.0f}K" for size in sizes)
+                    print(
+                        f"| {' | '.join(cells)} | {error:+.1%} | {', '.join(f'{n / 1000:.0f}K' for n in at)} |",
+                        flush=True,
+                    )
+                    passed.append(after["finished"] and works and abs(error) <= TOLERANCE)
     return int(not all(passed))
 
 

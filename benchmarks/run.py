@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import shlex
 import shutil
 import sqlite3
 import sys
@@ -37,8 +38,16 @@ began = time.perf_counter(); ctxlab.load(sys.argv[1]); print(time.perf_counter()
 COMPARED = (
     *(("cold", other) for other in ("earlier", "ccusage", "codeburn")),
     ("filtered", "cold"),
+    ("cold page", "earlier cold page"),
     *((ours, "ccusage") for ours in ("warm", "first page", "warm page")),
 )
+PLAN = """
+import sys, time, ctxlab
+s, plan = ctxlab.load(sys.argv[1]), ctxlab.plan
+began = time.perf_counter()
+plan(s)
+print(s.calls.height, time.perf_counter() - began)
+"""
 LOAD = "import sys, ctxlab; print(ctxlab.load(sys.argv[1]).calls.height)"
 
 
@@ -76,6 +85,7 @@ def history(args: argparse.Namespace, home: Path) -> Iterator[str]:
     yield f"a cache of {cached / 1e6:.0f} MB; the filter keeps {kept} sessions"
     timers = {
         "filtered": lambda: timed([*HISTORY, "--since", since], home, cold=True),
+        "cold page": lambda: timed(page, home, cold=True),
         "cold": lambda: timed(HISTORY, home, cold=True),
         "warm": lambda: timed(HISTORY, home),
         "first page": lambda: timed(page, home),
@@ -91,6 +101,7 @@ def history(args: argparse.Namespace, home: Path) -> Iterator[str]:
     if args.against:
         earlier = ["env", f"PYTHONPATH={args.against}", *HISTORY]
         timers["earlier"] = lambda: timed(earlier, home, cold=True)
+        timers["earlier cold page"] = lambda: timed([*earlier[:2], *page], home, cold=True)
     times = in_turns(args.repeats, **timers)
     yield f"{medians(times)}; peak {peak:.0f} MB over all processes"
     for ours, theirs in COMPARED:
@@ -137,6 +148,42 @@ def scaling(args: argparse.Namespace, home: Path) -> Iterator[str]:
                 f"{agent} session × 1, 10, 100: {one:.2f}, {ten:.2f}, {hundred:.2f} s, ratios {ten / one:.1f},"
                 f" {hundred / ten:.1f}"
             )
+
+
+def planning(args: argparse.Namespace, home: Path) -> Iterator[str]:
+    path, seconds = largest(args, "claude"), []
+    for times in (8, 16, 32) if path else ():
+        with (home / "long.jsonl").open("wb") as file:
+            file.writelines(lengthened(path, times))
+        calls, taken = run([sys.executable, "-c", PLAN, "long.jsonl"], home, cold=True).output.split()
+        seconds.append(f"{int(calls):,} calls in {float(taken):.2f} s")
+    yield ", ".join(seconds)
+
+
+def status_line(args: argparse.Namespace, home: Path) -> Iterator[str]:
+    if not (path := largest(args, "claude")):
+        return
+    log = home / ".claude/projects/p/s.jsonl"
+    log.parent.mkdir(parents=True)
+    last = shutil.copyfile(path, log).read_bytes().splitlines(keepends=True)[-1]
+    given = {"session_id": "s", "transcript_path": str(log), "cwd": str(home), "version": "2.1.358"}
+    given |= {"model": {"id": "claude-opus-4-8", "display_name": "Opus"}}
+    (home / "given.json").write_text(
+        json.dumps(given | {"workspace": {"current_dir": str(home), "project_dir": str(home)}})
+    )
+
+    def once_grown(*command: str) -> float:
+        with log.open("ab") as file:
+            file.write(last)
+        return timed(["sh", "-c", f"{shlex.join(command)} < given.json"], home)
+
+    timers = {"ctxlab": lambda: once_grown(*CTXLAB, "status", "--line")}
+    if ccusage := peer("ccusage"):
+        timers["ccusage"] = lambda: once_grown(ccusage, "statusline", "--no-cache", "--offline")
+    yield f"{log.stat().st_size / 1e6:.1f} MB; the first run, which loads the prices, {timers['ctxlab']():.2f} s"
+    yield medians(times := in_turns(3 * args.repeats, **timers))
+    if ccusage:
+        yield f"ctxlab ÷ ccusage {ratio(times['ctxlab'], times['ccusage'])}"
 
 
 def report(args: argparse.Namespace, home: Path) -> Iterator[str]:
@@ -208,7 +255,10 @@ def cache_model(args: argparse.Namespace, home: Path) -> Iterator[str]:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (history, report, cache_model, many_files, scaling, limits)}
+    parts = {
+        part.__name__: part
+        for part in (history, report, planning, status_line, cache_model, many_files, scaling, limits)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=lambda name: Path(name).expanduser().resolve() if name else None)
     parser.add_argument("--only", action="append", choices=parts, help="by default, all; limits writes a 1 GiB file")

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 from ctxlab.errors import TranscriptError
 
 if TYPE_CHECKING:
-    from ctxlab.advice.plan import plan
+    from ctxlab.advice.choices import choices
+    from ctxlab.advice.plan import plan, trials
     from ctxlab.advice.replay.runner import replay, replay_calls
     from ctxlab.history import History, Session
     from ctxlab.loading import load, load_history
@@ -20,6 +21,7 @@ __all__ = [
     "History",
     "Session",
     "TranscriptError",
+    "choices",
     "discover",
     "load",
     "load_history",
@@ -27,12 +29,15 @@ __all__ = [
     "read_export",
     "replay",
     "replay_calls",
+    "trials",
 ]
 
 # Imported on first use, so that a command can start its kernel or its workers before Polars has loaded.
 _MODULES = {
     "History": "history",
     "Session": "history",
+    "choices": "advice.choices",
+    "trials": "advice.plan",
     "discover": "readers.discovery",
     "load": "loading",
     "load_history": "loading",

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import polars as pl
 
@@ -81,6 +81,10 @@ class History(Frames):
             session._passing = session._passing or session is not self
             yield session
 
+    def only(self, keys: Iterable[str]) -> Frames:
+        members = dict(zip(self.sources, self._members, strict=True))
+        return History([members[key] for key in keys], numbering=self._numbering)
+
     def remember(self, name: str, work_out: Callable[[], T]) -> T:
         if len(self) != 1 or self.redacted:  # the cache would mix names with their numbers
             return super().remember(name, work_out)
@@ -92,10 +96,11 @@ class History(Frames):
         for name in TABLES.keys() - {"sessions"} if self._passing else ():
             vars(self).pop(name, None)
 
-    def without_words(self: T, numbering: Numbering | None = None) -> T:
+    def without_words(self, numbering: Numbering | None = None) -> Self:
         """Internal: `redact=True` is the way to it."""
-        h = cast(History, self)
-        return cast(T, type(h)(h._members, h._failures, numbering=numbering or Numbering()))
+        hidden = type(self)(self._members, self._failures, numbering=numbering or Numbering())
+        hidden.narrowed = self.narrowed
+        return hidden
 
     def summary(self) -> dict[str, Any]:
         """The columns of `sessions` over all its rows, as JSON values. `at_least` says why totals are lower bounds."""
@@ -164,6 +169,8 @@ class History(Frames):
 
 class Session(History):
     """One session. Get it from `ctxlab.load`."""
+
+    is_session = True
 
     def summary(self) -> dict[str, Any]:
         """As a history's, with the plan and the findings."""

@@ -95,4 +95,7 @@ def load_history(
     if paths and failures and not files:
         raise failures[0]
     files = {source: paths for source, paths in files.items() if agent_of(source).name in agents}
-    return history_of(files, options, failures, executor, progress, Filter(first, last, str(project or "")))
+    h = history_of(files, options, failures, executor, progress, Filter(first, last, str(project or "")))
+    filters = {"since": first, "until": last, "project": project and str(project), "agent": agent and sorted(agents)}
+    h.paths, h.narrowed = [str(path) for path in paths], {name: value for name, value in filters.items() if value}
+    return h

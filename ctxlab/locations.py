@@ -27,7 +27,18 @@ def cache_folder() -> Path:
     return user_cache_path("ctxlab")
 
 
+def data_folder() -> Path:
+    """For what cannot be made again, unlike the cache."""
+    from platformdirs import user_data_path
+
+    return user_data_path("ctxlab")
+
+
 def names_many(name: str) -> bool:
     """Whether the name is a folder or a glob, and not one session."""
     path = os.path.expanduser(name)
     return os.path.isdir(path) or (any(mark in path for mark in "*?[") and not os.path.exists(path))
+
+
+def shown_path(path: Path) -> str:
+    return f"~/{path.relative_to(Path.home()).as_posix()}" if path.is_relative_to(Path.home()) else str(path)

@@ -7,11 +7,12 @@ import os
 from collections.abc import Sequence
 
 import ctxlab.charts  # noqa: F401
+from ctxlab.display.bills import show_bill
 from ctxlab.display.commits import commit_view
 from ctxlab.display.explorer import explorer
 from ctxlab.display.html import say
 from ctxlab.display.openings import headline, session_links
-from ctxlab.display.plans import show_plan
+from ctxlab.display.plans import show_choices, show_levers, show_outcome, show_plan
 from ctxlab.display.sentences import caveats, show_findings
 from ctxlab.display.tables import table
 from ctxlab.history import History, Session
@@ -37,7 +38,11 @@ __all__ = [
     "percent",
     "say",
     "session_links",
+    "show_bill",
+    "show_choices",
     "show_findings",
+    "show_levers",
+    "show_outcome",
     "show_plan",
     "table",
     "tokens",

@@ -47,6 +47,11 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def listed(words: list[str]) -> str:
+    """As a, b and c."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
 def day(given: object) -> date:
     """From a date, a time, or the text of either."""
     try:

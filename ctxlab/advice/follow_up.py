@@ -1,21 +1,36 @@
-"""Did it work? Sessions that began before a day, beside those that began on it or later."""
+"""Did it work? The sessions from before a change, beside those since."""
 
+import math
 from datetime import date
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from ctxlab.advice.plan import plan_steps
-from ctxlab.analysis.cache_misses import idle_seconds
-from ctxlab.tables.frames import Frames, sessions_in
+from ctxlab.advice.evidence import evidence, mark
+from ctxlab.advice.plan import Step, planned
+from ctxlab.analysis.bootstrap import ratios
+from ctxlab.tables.frames import Frames
+from ctxlab.wording import day
 
-RESAMPLES, ENOUGH_SESSIONS = 2000, 5
-TAKEN, PARTLY = 0.25, 0.75  # of the earlier rate
+ENOUGH_SESSIONS = 5  # on each side
+ENOUGH_SIGNS = 3  # sessions that show a step at work
+YES, PARTLY, NO, UNKNOWN = "yes", "partly", "no", "can't tell"
+TOO_EARLY = "too early to tell"
+# Each measure, as a sum over sessions and what it is divided by.
+MEASURES = {
+    "dollars a call": ("cost_usd", "calls"),
+    "dollars a commit": ("cost_usd", "commits"),
+    "input tokens a call": ("input_tokens", "calls"),
+    "input tokens a commit": ("input_tokens", "commits"),
+    "failed edits": ("failed_edits", "edits"),
+}
+FIGURES: dict[str, Any] = {"agent": pl.String, "cost_usd": pl.Float64, "shown": pl.List(pl.Boolean)}
+FIGURES |= dict.fromkeys(("input_tokens", "calls", "commits", "edits", "failed_edits"), pl.Int64)
 STEPS = {"agent": str, "title": str, "due_before": float, "due_after": float, "taken": str, "predicted_change": float}
-COSTS = {"agent": str, "measure": str, "sessions_before": int, "sessions_after": int} | dict.fromkeys(
-    ("before", "after", "change", "change_low", "change_high", "predicted_change"), float
-)
+COSTS = {"agent": str, "measure": str, "sessions_before": int, "sessions_after": int}
+COSTS |= dict.fromkeys(("before", "after", "change", "change_low", "change_high", "predicted_change"), float)
+COSTS |= {"verdict": str}
 
 
 class FollowUp(NamedTuple):
@@ -23,68 +38,91 @@ class FollowUp(NamedTuple):
     costs: pl.DataFrame
 
 
-def call_facts(s: Frames) -> pl.DataFrame:
-    """One session's main calls, with what each lever's `due` looks at."""
-    items = s.items.with_columns(pl.col("tokens") / s.threads["token_scale"][0]).rename({"first_call": "call"})
-    outputs = items.filter(kind="tool_output").group_by("call").agg(outputs=pl.struct("tool", "tokens"))
-    prompts = s.items.filter(kind="prompt").group_by(call="first_call").agg(prompt_tokens=pl.col("tokens").sum())
-    new_turn, committing = pl.col("turn").diff().fill_null(0) > 0, s.commits.filter(thread="main")["turn"].to_list()
-    calls = s.calls.filter(thread="main", kind="turn").with_columns(
-        idle_seconds=idle_seconds(), new_turn=new_turn, after_commit=new_turn & pl.col("turn").shift().is_in(committing)
-    )
-    return calls.join(outputs, on="call", how="left").join(prompts, on="call", how="left")
+def described(step: Step) -> dict[str, Any]:
+    """What a follow-up must know of a step. It holds no name from a transcript."""
+    marks = [mark(change) for change in step.lever.changes] if step.lever.name == "trim_overhead" else []
+    return {key: step.row[key] for key in ("agent", "lever", "title", "trigger_tokens", "saved_share")} | {
+        "marks": marks
+    }
+
+
+def figures(s: Frames, steps: list[dict[str, Any]]) -> pl.DataFrame:
+    """A row for each session. `shown` has its evidence for each of the steps."""
+    failed = (pl.col("outcome") == "failed").sum()
+    edits = s.edits.group_by("session_id").agg(edits=pl.len(), failed_edits=failed)
+    shown = pl.concat_list(evidence(s, step) for step in steps) if steps else pl.lit([])
+    rows = s.sessions.filter(~pl.col("lower_bound")).join(edits, on="session_id", how="left", maintain_order="left")
+    rows = rows.with_columns(pl.col("edits", "failed_edits").fill_null(0), shown=shown)
+    return rows.select("session_id", "started", *(pl.col(name).cast(kind) for name, kind in FIGURES.items()))
+
+
+def _taken(before: pl.Series, after: pl.Series) -> str:
+    """Only a step that was seldom at work before, and often is now. Sessions that show neither say nothing."""
+    if min(len(before), len(after)) < ENOUGH_SESSIONS or not after.count():
+        return UNKNOWN
+    was, now = before.sum() / max(before.count(), 1), after.sum() / after.count()
+    if after.sum() >= ENOUGH_SIGNS and now >= 0.75 and was <= 0.2:
+        return YES
+    if after.sum() >= ENOUGH_SIGNS and now >= 0.5 and was == 0:
+        return PARTLY
+    return UNKNOWN if now >= 0.75 else NO
+
+
+def _spread(side: np.ndarray, seed: int) -> tuple[float, float]:
+    """The variance of a side's ratio, and how many equal sessions it is worth: a few large ones can be most of it."""
+    worth = min(float(column.sum() ** 2 / (column**2).sum()) for column in side.T if column.any())
+    return float(np.nanvar(ratios(side, seed))) * worth / max(worth - 1, 0.25), worth
 
 
 def _change(before: np.ndarray, after: np.ndarray) -> tuple[float | None, ...]:
-    """Each side has a row of (amount, count) for each session. The interval, of 95%, resamples whole sessions."""
+    """Each side has a row of (amount, count) for each session. The interval, of 95%, resamples whole sessions.
+
+    Percentiles of so few and so uneven sessions are too narrow, so it is a t interval on the ratio's logarithm.
+    """
     old, new = (side[:, 0].sum() / side[:, 1].sum() if side[:, 1].sum() else None for side in (before, after))
-    if not (old and new):
+    if not old or new is None:
         return old, new, None, None, None
-    if min(np.count_nonzero(side[:, 1]) for side in (before, after)) < ENOUGH_SESSIONS:
+    if not new or min(np.count_nonzero(side[:, 1]) for side in (before, after)) < ENOUGH_SESSIONS:
         return old, new, new / old - 1, None, None
-    random = np.random.default_rng(0)
-    was, now = (random.choice(side, (RESAMPLES, len(side))).sum(axis=1) for side in (before, after))
-    whole = (was > 0).all(axis=1) & (now > 0).all(axis=1)
-    changes = now[whole, 0] / now[whole, 1] / (was[whole, 0] / was[whole, 1]) - 1
-    return old, new, new / old - 1, *np.quantile(changes, [0.025, 0.975])
+    (first, few), (second, others) = _spread(before, 0), _spread(after, 1)
+    freedom = max(min(few, others) - 1, 2)
+    reach = (1.96 + 2.4 / freedom + 4.5 / freedom**2) * math.sqrt(first / old**2 + second / new**2)  # Student's t
+    return old, new, new / old - 1, *(new / old * math.exp(sign * reach) - 1 for sign in (-1, 1))
 
 
-def _verdict(before: float | None, after: float | None) -> str:
-    if not before or after is None:
-        return "unknown"
-    return "yes" if after <= TAKEN * before else "partly" if after <= PARTLY * before else "no"
+def _verdict(low: float | None, high: float | None) -> str:
+    return TOO_EARLY if low is None or high is None or low <= 0 <= high else "better" if high < 0 else "worse"
+
+
+def compared(steps: list[dict[str, Any]], before: pl.DataFrame, after: pl.DataFrame) -> FollowUp:
+    """From `figures` for those steps."""
+    rows, costs = [], []
+    for n, step in enumerate(steps):
+        was, now = (side.filter(agent=step["agent"])["shown"].list.get(n) for side in (before, after))
+        due = ((~side).sum() / len(side) if len(side) else None for side in (was, now))
+        rows.append((step["agent"], step["title"], *due, _taken(was, now), -step["saved_share"]))
+    taken = pl.DataFrame(rows, schema=STEPS, orient="row")
+    for agent in sorted({*before["agent"], *after["agent"]}):
+        sides = [side.filter(agent=agent) for side in (before, after)]
+        unwanted = "input_tokens" if sides[0]["cost_usd"].sum() else "cost_usd"
+        predicted = taken.filter(agent=agent, taken=YES)["predicted_change"]
+        for measure, (amount, count) in MEASURES.items():
+            if amount != unwanted:
+                sums = [side.select(amount, count).drop_nulls().to_numpy().astype(float) for side in sides]
+                change = _change(*sums)
+                forecast = predicted.sum() if len(predicted) and count != "edits" else None
+                costs.append((agent, measure, *map(len, sums), *change, forecast, _verdict(*change[3:])))
+    return FollowUp(taken, pl.DataFrame(costs, schema=COSTS, orient="row"))
 
 
 def follow_up(h: Frames, changed_on: date | str) -> FollowUp:
-    """Two frames on a change made on that day (UTC).
+    """Two frames on a change that was made by hand on that day (UTC).
 
-    `steps`: the plan of the earlier sessions; the share of calls at which each step was still due, before and after;
-    and so whether it was taken. `costs`: the cost of a call and of a commit, before and after, with an interval on the
-    change, beside what the steps that were taken predicted. The work changes too, so this is no experiment.
+    `steps`: the plan of the earlier sessions; the share of sessions in which each step was due, before and after;
+    and whether the logs show it `taken`. `costs`: dollars a call and a commit, and the share of edits that failed,
+    before and after, with an interval on the change and a `verdict`. The work changes too, so this is no experiment.
     """
-    after = pl.col("started").dt.date() >= date.fromisoformat(str(changed_on)[:10])
-    dated = h.sessions.drop_nulls("started").filter(~pl.col("lower_bound")).with_columns(after=after)
-    side_of = dict(dated.select("session_id", "after").rows())
-    facts = pl.concat([call_facts(s) for s in sessions_in(h)] or [pl.DataFrame(schema={"session_id": pl.String})])
-    facts = facts.join(dated.select("session_id", "agent", "after"), on="session_id")
-    rows = []
-    for lever, step in plan_steps(s for s in sessions_in(h) if side_of.get(s.sessions["session_id"][0]) is False):
-        due = (
-            facts.filter(agent=step["agent"], after=side).select(lever.due.fill_null(False).mean())
-            for side in (False, True)
-        )
-        was, now = (share.item() for share in due)
-        rows.append((step["agent"], lever.title, was, now, _verdict(was, now), -step["saved_share"]))
-    steps, costs = pl.DataFrame(rows, schema=STEPS, orient="row"), []
-    for (agent,), sessions in dated.sort("agent", "session_id").group_by("agent", maintain_order=True):
-        amount, unit = ("cost_usd", "dollars") if sessions["cost_usd"].mean() else ("input_tokens", "input tokens")
-        predicted = steps.filter(agent=agent, taken="yes")["predicted_change"]
-        for count in ("call", "commit"):
-            sides = [
-                sessions.drop_nulls(amount).filter(after=side).select(amount, f"{count}s") for side in (False, True)
-            ]
-            figures = _change(*(side.to_numpy() for side in sides))
-            costs.append(
-                (agent, f"{unit} a {count}", *map(len, sides), *figures, predicted.sum() if len(predicted) else None)
-            )
-    return FollowUp(steps, pl.DataFrame(costs, schema=COSTS, orient="row"))
+    later = pl.col("started").dt.date() >= day(changed_on)
+    steps = [described(step) for step in planned(h.only(h.sessions.filter(~later)["session_id"]), as_installed=True)[0]]
+    sessions = figures(h, steps)
+    return compared(steps, sessions.filter(~later), sessions.filter(later))

@@ -7,6 +7,7 @@ Only the names in `__all__` are public; the submodules are not.
 from importlib import import_module
 from typing import Any
 
+from ctxlab.analysis.article import ARTICLE, article_figures
 from ctxlab.analysis.bill import bill
 from ctxlab.analysis.burial import standing_rules, trace
 from ctxlab.analysis.cache_misses import cache_misses
@@ -19,6 +20,7 @@ from ctxlab.analysis.losses import lost_items, rediscovered
 from ctxlab.analysis.offenders import offenders
 from ctxlab.analysis.savings import savings
 from ctxlab.analysis.signal import episodes_with_commits, judged_composition, noise_by_kind, rough_signal
+from ctxlab.analysis.spending import priced_sum, spending
 from ctxlab.analysis.windows import WHAT
 from ctxlab.tables.frames import known_sum
 from ctxlab.tables.labels import MEANINGS as LABELS
@@ -26,11 +28,13 @@ from ctxlab.tables.labels import NEEDED, NOISE, SIGNAL
 from ctxlab.tables.projects import project_names
 
 __all__ = [
+    "ARTICLE",
     "LABELS",
     "NEEDED",
     "NOISE",
     "SIGNAL",
     "WHAT",
+    "article_figures",
     "associations",
     "bill",
     "by_file",
@@ -49,10 +53,12 @@ __all__ = [
     "offenders",
     "overhead",
     "paired",
+    "priced_sum",
     "project_names",
     "rediscovered",
     "rough_signal",
     "savings",
+    "spending",
     "standing_rules",
     "trace",
     "within_sessions",

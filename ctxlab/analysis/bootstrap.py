@@ -2,7 +2,17 @@
 
 from typing import Any
 
+import polars as pl
+from polars.dataframe.group_by import GroupBy
+
 RESAMPLES = 2000
+FEWEST_CLUSTERS = 5
+
+
+def clusters(rows: pl.DataFrame) -> GroupBy:
+    """By `cluster`: a project where there are several, since its sessions share their habits; else a session."""
+    several = "project" in rows.columns and rows["project"].drop_nulls().n_unique() >= FEWEST_CLUSTERS
+    return rows.group_by(cluster=pl.coalesce("project", "session_id") if several else "session_id")
 
 
 def resampled(sums: Any, seed: int = 0) -> Any:

@@ -3,13 +3,12 @@
 import polars as pl
 
 from ctxlab.analysis.bootstrap import interval, resampled
-from ctxlab.tables.frames import Frames, per_session, remembered
+from ctxlab.tables.frames import Frames
 
 LONGEST_WAIT = 120  # seconds; a longer gap is a retry, or a user who was asked for permission
 ENOUGH_CALLS, ENOUGH_SESSIONS, ENOUGH_TURNS = 50, 5, 10
 # A call is logged at some point of its answer, so a gap can hold the writing of both calls.
 TERMS = {"window": 100_000, "uncached": 100_000, "output": 1000, "earlier_output": 1000}
-STEPS = {"thread": str, "model": str, "seconds": float} | dict.fromkeys(("call", "turn", *TERMS), int)
 SCHEMA = {
     "term": str,
     "per_tokens": int,
@@ -21,8 +20,6 @@ SCHEMA = {
 }
 
 
-@per_session
-@remembered(STEPS)
 def quick_steps(s: Frames) -> pl.DataFrame:
     """The calls before which nothing ran but reads and local searches, so that the gap is the model's own time."""
     outputs = s.items.filter(~pl.col("kind").is_in(["reasoning", "message", "tool_call"]))

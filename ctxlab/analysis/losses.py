@@ -3,7 +3,7 @@
 import polars as pl
 
 from ctxlab.analysis.windows import WHAT
-from ctxlab.tables.frames import Frames, per_session
+from ctxlab.tables.frames import ITEM, Frames, per_session
 
 
 @per_session
@@ -25,27 +25,30 @@ def lost_items(s: Frames) -> pl.DataFrame:
     )
 
 
-@per_session
 def rediscovered(s: Frames) -> pl.DataFrame:
     """Lines that were read again after a loss, and commands that were run again only to print the same."""
-    items = s.items.select("item", "turn", "carried_tokens", "cost_usd", whole=pl.col("tokens").clip(1))
+    items = s.items.select(*ITEM, "turn", "carried_tokens", "cost_usd", whole=pl.col("tokens").clip(1))
     lines = s.spans.filter(pl.col("rediscovered_lines") > 0).select(
-        "item",
+        *ITEM,
         compaction="rediscovered_after",
         what="path",
         lines="rediscovered_lines",
         tokens=pl.col("tokens") * pl.col("rediscovered_lines") // pl.col("lines"),
     )
-    earlier = s.items.select("compaction", same_as="item", left_after="last_call").drop_nulls("compaction")
+    earlier = s.items.select("session_id", "compaction", same_as="item", left_after="last_call").drop_nulls(
+        "compaction"
+    )
     commands = (
         s.items.filter(pl.col("same_as").is_not_null(), trace_lines=0)
         .drop("compaction")
-        .join(earlier, on="same_as")
+        .join(earlier, on=["session_id", "same_as"])
         .filter(pl.col("first_call") > pl.col("left_after") + 1)
-        .select("item", "compaction", what=pl.coalesce("title", "tool"), lines=pl.lit(None, pl.Int64), tokens="tokens")
+        .select(*ITEM, "compaction", what=pl.coalesce("title", "tool"), lines=pl.lit(None, pl.Int64), tokens="tokens")
     )
     part = pl.col("tokens") / pl.col("whole")
-    again = pl.concat([lines, commands]).join(items, on="item")
+    again = pl.concat([lines, commands]).join(items, on=ITEM)
     carried = (pl.col("carried_tokens") * part).round().cast(pl.Int64)
-    again = again.select("compaction", "item", "turn", "what", "lines", "tokens", carried, pl.col("cost_usd") * part)
-    return again.sort("carried_tokens", "item", "what", descending=True)
+    columns = "session_id", "compaction", "item", "turn", "what", "lines", "tokens"
+    return again.select(*columns, carried, pl.col("cost_usd") * part).sort(
+        "carried_tokens", "item", "what", descending=True
+    )

@@ -7,7 +7,7 @@ import polars as pl
 from ctxlab.analysis.latency import latency
 from ctxlab.analysis.signal import judged_composition
 from ctxlab.tables.frames import Frames
-from ctxlab.tables.labels import NEEDED, SIGNAL
+from ctxlab.tables.labels import NOISE, SIGNAL
 
 ARTICLE, SOUNDER = "the article's way", "the sounder way"
 SCHEMA = {"way": pl.String} | dict.fromkeys(
@@ -37,7 +37,7 @@ def savings(s: Frames, targets: Iterable[float]) -> pl.DataFrame:
     """What each target share of signal saves, the article's way and the sounder way. A history is pooled.
 
     It covers the episodes whose signal is known, and is empty if there is none. Dollars leave out unpriced calls.
-    `reached` is the share of signal that is left; it falls short of a target that is out of reach.
+    The sounder way removes only noise, so a target may be out of reach. `reached` is the signal that it gets to.
     The sounder way's hours come from `latency`, and are null unless its interval is above zero.
     """
     labels = judged_composition(s)
@@ -47,7 +47,7 @@ def savings(s: Frames, targets: Iterable[float]) -> pl.DataFrame:
     strict = int(known["signal_tokens"].sum()) / max(int(known["window_tokens"].sum()), 1)
     total, everything = int(labels["tokens"].sum()), int(s.calls["input_tokens"].sum())
     signal = int(labels.filter(pl.col("label").is_in(SIGNAL))["tokens"].sum())
-    spare = labels.filter(~pl.col("label").is_in(SIGNAL + NEEDED))
+    spare = labels.filter(pl.col("label").is_in(NOISE))
     spare_tokens, priced = int(spare["tokens"].sum()), int(labels.drop_nulls("cost_usd")["tokens"].sum()) / total
     hours = float(s.sessions["active_hours"].sum()) or None
     # The article prices a saved token at the average of the whole bill; most spare tokens were really cached.

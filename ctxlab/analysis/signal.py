@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from ctxlab.tables.frames import Frames, known_sum, per_session
+from ctxlab.analysis.spending import priced_sum
+from ctxlab.tables.frames import Frames, per_session
 from ctxlab.tables.labels import NOISE, SIGNAL, SIGNAL_LABELS, SIGNAL_ROLES
 from ctxlab.tables.schema import TABLES
 
@@ -55,7 +56,7 @@ def judged_composition(s: Frames) -> pl.DataFrame:
 
 def noise_by_kind(s: Frames) -> pl.DataFrame:
     """Each kind of noise, with its share of the input whose signal is known. A history is pooled."""
-    totals = judged_composition(s).group_by("label").agg(pl.col("tokens").sum(), known_sum("cost_usd"))
+    totals = judged_composition(s).group_by("label").agg(pl.col("tokens").sum(), *priced_sum())
     shares = totals.with_columns(share=pl.col("tokens") / pl.col("tokens").sum())
     return shares.filter(pl.col("label").is_in(NOISE)).sort("tokens", "label", descending=True)
 

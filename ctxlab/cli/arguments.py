@@ -14,6 +14,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
+from ctxlab.advice.thresholds import BRIEF_TOKENS
 from ctxlab.cli import commands
 from ctxlab.errors import Abandoned, TranscriptError
 from ctxlab.report import FORMAT_CHECKERS
@@ -92,7 +93,9 @@ def share(text: str) -> float:
 
 
 def _parser() -> argparse.ArgumentParser:
-    prices, loading, as_json, pages, many = (argparse.ArgumentParser(add_help=False) for _ in range(5))
+    prices, loading, as_json, pages, many, edits = (argparse.ArgumentParser(add_help=False) for _ in range(6))
+    edits.add_argument("--undo", action="store_true", help="take back this command's last change to the settings")
+    edits.add_argument("--yes", action="store_true", help="change the settings without asking")
     prices.add_argument("--prices", metavar="FILE", help="your own prices, as JSON")
     loading.add_argument(
         "--session", dest="session_id", metavar="ID", help="which session, in a file that holds several"
@@ -148,22 +151,26 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--report", action="store_true", help="write the history's page")
     add = command(
-        "plan", commands.plan, "say what to change: at most three steps for each agent", many, as_json, prices
+        "plan", commands.plan, "say what to change: at most three steps for each agent", many, as_json, edits, prices
     )
     add("--changed-on", metavar="YYYY-MM-DD", help="show instead whether a change made on this day worked")
+    add("--apply", action="store_true", help="show each step as a change to the agent's settings, and ask to make it")
+    command("setup", commands.setup, "add the status line and the handoff hook to the agent's settings", edits)
     add = command("export", commands.export, "write the tables as Parquet or CSV", loading, prices)
     add("sessions", nargs="+", metavar="SESSION", help=MANY)
     add("-o", "--output", type=Path, required=True, metavar="DIR")
     add("--format", choices=("parquet", "csv"), default="parquet")
-    add = command("status", commands.status, "show how full the window is now, and of what", as_json, loading, prices)
+    add = command("status", commands.status, "say whether to go on, compact or start again", as_json, loading, prices)
     add("session", nargs="?", metavar="SESSION", help=OWN)
+    add("--line", action="store_true", help="as Claude Code's status line, from the JSON on standard input")
     add("--follow", action="store_true", help="print again whenever the transcript grows")
-    add("--threshold", type=share, default=0.7, help="warn past this share of the limit (default: 0.7)")
+    add("--threshold", type=share, default=0.7, help="warn past this share of where the agent compacts (default: 0.7)")
     add("--limit", type=int, metavar="TOKENS", help="the window's size, if the log does not give it")
     add = command("handoff", commands.handoff, "print a Markdown brief to start a clean session with", loading, prices)
     add("session", nargs="?", metavar="SESSION", help=OWN)
-    add("--hook", action="store_true", help="as Claude Code's SessionEnd and SessionStart hook, for /clear")
-    add("--budget", type=int, default=1000, metavar="TOKENS", help="its size at most (default: 1000)")
+    add("--hook", action="store_true", help="as an agent's SessionEnd and SessionStart hook, for /clear")
+    add("--agent", default="claude", help="whose hook it is (default: claude)")
+    add("--budget", type=int, default=BRIEF_TOKENS, metavar="TOKENS", help="its size at most (default: %(default)s)")
     add = command("text", commands.text, "print an item's whole text, unmasked", loading, prices)
     add("session", metavar="SESSION", help=SESSION)
     add("item", type=int, metavar="ITEM", help="its number in the report or the items table")

@@ -60,8 +60,8 @@ def _load(args: Namespace, name: str | None) -> "Session":
 def summary(args: Namespace) -> None:
     from ctxlab.cli.terminal import summary_text
 
-    figures = _load(args, args.session).summary()
-    print(json.dumps(figures, indent=2) if args.json else summary_text(figures))
+    s = _load(args, args.session)
+    print(json.dumps(s.summary(), indent=2) if args.json else summary_text(s))
 
 
 def report(args: Namespace) -> None:
@@ -124,25 +124,50 @@ def _load_history(paths: list[str], options: dict[str, Any]) -> "History":
     return h
 
 
+def setup(args: Namespace) -> None:
+    from ctxlab.cli import applying
+
+    applying.undo("setup", args.yes) if args.undo else applying.setup(args.yes)
+
+
 def plan(args: Namespace) -> None:
-    from ctxlab.advice import plan as planner
-    from ctxlab.display.plans import plan_text
+    from ctxlab.advice.plan import keep_thresholds
+    from ctxlab.cli import applying
+
+    if args.undo:
+        applying.undo("plan", args.yes)
+        return
+    h = _load_history(_paths(args), _given(args, *FILTERS))
+    keep_thresholds(h)
+    applying.apply(h, args.yes) if args.apply else _print_plan(args, h)
+
+
+def _print_plan(args: Namespace, h: "History") -> None:
+    from ctxlab.advice.follow_up import follow_up
+    from ctxlab.advice.plan import plan
+    from ctxlab.advice.record import outcome
+    from ctxlab.cli.terminal import bill_text
+    from ctxlab.display.plans import outcome_sentences, plan_text
     from ctxlab.display.sentences import total_sentences
 
-    h = _load_history(_paths(args), _given(args, *FILTERS))
-    if args.changed_on:
-        from ctxlab.advice.follow_up import follow_up
-        from ctxlab.cli.terminal import follow_up_text
-
-        steps, costs = (frame.to_dicts() for frame in follow_up(h, args.changed_on))
-        print(json.dumps({"steps": steps, "costs": costs}, indent=2) if args.json else follow_up_text(steps, costs))
+    if args.changed_on and args.json:
+        print(
+            json.dumps(
+                {key: rows.to_dicts() for key, rows in follow_up(h, args.changed_on)._asdict().items()}, indent=2
+            )
+        )
+    elif args.changed_on:
+        print("\n".join(outcome_sentences(h, args.changed_on)) or "No session was found.")
     elif args.json:
-        found = {"steps": planner.plan(h).to_dicts(), "totals": h.summary(), "skipped": list(h.skipped["message"])}
-        print(json.dumps(found, indent=2))
+        last = outcome(h)
+        applied = last and {"applied": last.applied.isoformat()} | {
+            k: v.to_dicts() for k, v in last.found._asdict().items()
+        }
+        found = {"steps": plan(h).to_dicts(), "totals": h.summary(), "skipped": list(h.skipped["message"])}
+        print(json.dumps(found | {"follow_up": applied}, indent=2))
     else:
-        print("\n".join(total_sentences(h.summary())[:3]))
-        if len(h):
-            print(f"\n{plan_text(planner.plan(h).to_dicts(), h.sessions.to_dicts())}")
+        parts = ["\n".join(outcome_sentences(h)), "\n".join(total_sentences(h.summary())[:3])]
+        print("\n\n".join(filter(None, parts + ([bill_text(h), plan_text(h)] if len(h) else []))))
 
 
 def history(args: Namespace) -> None:
@@ -201,7 +226,7 @@ def handoff(args: Namespace) -> None:
     if args.hook:
         from ctxlab.live.hook import run_hook
 
-        run_hook(args.budget, lambda path: _loaded(args, str(path)))
+        run_hook(args.agent, args.budget, lambda path: _loaded(args, str(path)))
         return
     from ctxlab.live.handoff import handoff
 
@@ -209,6 +234,11 @@ def handoff(args: Namespace) -> None:
 
 
 def status(args: Namespace) -> None:
+    if args.line:
+        from ctxlab.live.line import print_line
+
+        print_line()
+        return
     from ctxlab.context.options import options_from
     from ctxlab.live.status import status, status_text
     from ctxlab.loading import load_source
@@ -227,7 +257,7 @@ def status(args: Namespace) -> None:
                 tell(f"{error}; waiting")
             else:
                 if now != shown:
-                    print(json.dumps(now) if args.json else status_text(now, args.threshold), flush=True)
+                    print(json.dumps(now) if args.json else status_text(now), flush=True)
                 shown = now
             seen = slot
         if not args.follow:

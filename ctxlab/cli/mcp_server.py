@@ -7,10 +7,10 @@ from tempfile import TemporaryFile
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
-from ctxlab.advice import plan as planner
+from ctxlab.advice.plan import keep_thresholds
 from ctxlab.cli.terminal import summary_text
 from ctxlab.context.options import options_from
-from ctxlab.display.plans import plan_text
+from ctxlab.display.plans import outcome_sentences, plan_text
 from ctxlab.errors import TranscriptError
 from ctxlab.history import Session
 from ctxlab.live import handoff as briefs
@@ -49,12 +49,12 @@ def _load(session: str) -> Session:
 def summary(session: str = "") -> str:
     """A coding session's tokens, cost and signal, and what to change."""
     with _explained():
-        return summary_text(_load(session).summary())
+        return summary_text(_load(session))
 
 
 @tool
 def status(session: str = "") -> str:
-    """How full a session's context window is now, and of what."""
+    """Whether to go on, compact or start again, with the window's size and the cost of the next call."""
     with _explained():
         return fullness.status_text(fullness.status(_load(session)))
 
@@ -89,7 +89,8 @@ def plan() -> str:
         h = load_history()
         if not len(h):
             raise TranscriptError("no session was found in the agents' usual places")
-        text = plan_text(planner.plan(h).to_dicts(), h.sessions.to_dicts())
+        keep_thresholds(h)
+        text = "\n".join([*outcome_sentences(h), plan_text(h)])
         skipped = h.skipped.height + int(h.sessions["unread"].sum())
         return (
             f"{text}\nSkipped {counted(skipped, 'file or record', 'files or records')}; `ctxlab plan` says why."

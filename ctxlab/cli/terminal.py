@@ -5,23 +5,31 @@ from typing import Any
 import polars as pl
 
 from ctxlab import wording as w
-from ctxlab.analysis.totals import omissions
+from ctxlab.analysis.spending import spending
+from ctxlab.analysis.totals import omissions, totals
 from ctxlab.display.sentences import headline_sentences, worth
 from ctxlab.live.status import which_session
+from ctxlab.tables.frames import Frames
 
 
-def summary_text(summary: dict[str, Any]) -> str:
-    from ctxlab.display.plans import plan_text
+def bill_text(s: Frames, most: int = 6) -> str:
+    sums = spending(s).group_by("category").agg(pl.sum("cost_usd", "tokens"))
+    measure, words = ("cost_usd", w.dollars) if sums["cost_usd"].sum() else ("tokens", w.tokens)
+    sums = sums.select("category", measure, share=pl.col(measure) / pl.sum(measure)).sort(measure, descending=True)
+    rows = sums.head(most).rows() + ([("the rest", *sums[most:, 1:].sum().row(0))] if sums.height > most else [])
+    lines = [f"  {name:<24}{words(amount):>10}{w.percent(share):>8}" for name, amount, share in rows]
+    return "\n".join([f"Where {'it' if measure == 'cost_usd' else 'the tokens'} went (estimates):", *lines])
 
-    lines = [which_session(summary), *headline_sentences(summary), "", plan_text(summary["plan"], [summary])]
-    if summary["findings"]:
-        lines.append("\nThe evidence (estimates of what was paid, which overlap and must not be added):")
-    for number, finding in enumerate(summary["findings"], 1):
-        lines += [
-            f"{number}. {finding['title']}: {worth(finding)}.",
-            f"   {finding['evidence']}",
-            f"   {finding['action']}",
-        ]
+
+def summary_text(s: Frames) -> str:
+    from ctxlab.analysis.findings import findings
+    from ctxlab.display.plans import levers_text
+
+    row = totals(s)
+    lines = [which_session(row), *headline_sentences(row), "", bill_text(s), "", levers_text(s)]
+    for number, finding in enumerate(findings(s).iter_rows(named=True), 1):
+        lines += ["\nWhat stands out in that bill:"] if number == 1 else []
+        lines += [f"{number}. {finding['title']}: {worth(finding)}", f"   {finding['evidence']}"]
     return w.printable("\n".join(lines))
 
 
@@ -63,36 +71,3 @@ def largest_sessions_text(sessions: pl.DataFrame, most: int = 10) -> str:
     ]
     table = _columns(("largest sessions", "agent", "project", "began", "input", "cost", "density"), rows)
     return f"{table}\n~ is an estimate; ≥ leaves out calls that the log lacks, or that could not be read."
-
-
-def follow_up_text(steps: list[dict[str, Any]], costs: list[dict[str, Any]]) -> str:
-    def signed(share: float | None) -> str:
-        return w.UNKNOWN if share is None else f"{share:+.0%}"
-
-    taken: list[tuple[str | None, ...]] = [
-        (row["agent"], row["title"], w.percent(row["due_before"]), w.percent(row["due_after"]), row["taken"])
-        for row in steps
-    ]
-    changes: list[tuple[str | None, ...]] = [
-        (
-            *(row["agent"], row["measure"], f"{row['sessions_before']} and {row['sessions_after']}"),
-            *map(w.dollars if row["measure"].startswith("dollars") else w.tokens, (row["before"], row["after"])),
-            signed(row["change"]),
-            "too few sessions"
-            if row["change_low"] is None
-            else f"{signed(row['change_low'])} to {signed(row['change_high'])}",
-            None if row["predicted_change"] is None else signed(row["predicted_change"]),
-        )
-        for row in costs
-    ]
-    return "\n\n".join(
-        [
-            _columns(("agent", "the earlier sessions' plan", "calls due before", "after", "taken"), taken)
-            if steps
-            else "The earlier sessions give no plan.",
-            _columns(
-                ("agent", "measure", "sessions", "before", "after", "change", "95% interval", "predicted"), changes
-            ),
-            "The prediction is for the steps that were taken. The work changes too, so this is no experiment.",
-        ]
-    )

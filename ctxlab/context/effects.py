@@ -19,7 +19,7 @@ from ctxlab.context.model import EditMade, Item, Part, Trace, wholly
 from ctxlab.context.searches import Seen
 from ctxlab.context.tokens import count_tokens
 from ctxlab.context.traces import stack_trace
-from ctxlab.readers.events import Output, ReadFile
+from ctxlab.readers.events import CUT, Output, ReadFile
 from ctxlab.readers.outputs import numbered_output
 
 PURPOSE_LABELS = {
@@ -123,6 +123,7 @@ class Effects:
             self.saved[saved[1]] = first or issuer.block.tool or saved[1]
         processes = [self._process(task, issuer) for task in tasks] or [Process([], issuer)]
         outputs = list(block.outputs) or [Output()]
+        item.cut = any(CUT in output.text for output in outputs)
         if len(outputs) != len(processes) and len(processes) > 1:  # a script need not print one thing for each
             printing = [process for process in processes if not all(isinstance(s, Edit) for s in process.steps)]
             printed = [output for output in outputs if output.text != "{}"]
@@ -224,7 +225,7 @@ class Effects:
         text = "\n".join(piece.lines)
         label = PURPOSE_LABELS[step.purpose] if isinstance(step, Run) else "diagnostic"
         weight = item.raw_tokens if len(text) + 1 >= len(output.text) else count_tokens(text)
-        item.hold(Part(label, weight, program=program))
+        item.hold(Part(label, weight, source=("command", program) if program else None))
         if label == "search" and not output.failed:
             self.seen.compare(item, text, self.trace.items, self.now)
         if isinstance(step, Run) and step.program == "wc":

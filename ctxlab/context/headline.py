@@ -37,7 +37,11 @@ def _limit(trace: Trace, agent: Agent) -> tuple[int | None, str | None]:
     # A model listed with a long window is often run with the standard one, and then compacts near that.
     compacted = (trace.calls[loss.before - 1].input for loss in trace.losses if loss.kind == "summary" and loss.before)
     by_default = bool(agent.standard_window and re.search(agent.standard_window, last.model or ""))
-    if peak <= STANDARD_WINDOW < listed and (by_default or any(size > 0.75 * STANDARD_WINDOW for size in compacted)):
+    usual, latest = agent.triggers(last.model or "", listed)
+    telling = usual == latest  # where the agent compacts early by default, an earlier compaction shows only a setting
+    if peak <= STANDARD_WINDOW < listed and (
+        by_default or (telling and any(n > 0.75 * STANDARD_WINDOW for n in compacted))
+    ):
         return STANDARD_WINDOW, "inferred"
     return listed, "listed"
 

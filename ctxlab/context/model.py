@@ -37,7 +37,7 @@ class Part(Struct, eq=False):
     start: int | None = None
     guessed: bool = False
     passages: Sequence[Passage] = ()
-    program: str = ""  # that printed it
+    source: tuple[str, str] | None = None  # its kind and name, where the part has one of its own
 
 
 @cache
@@ -62,6 +62,7 @@ class Item(Struct, eq=False):
     issuer: "Call | None" = None  # the call that wrote it, or asked for it
     copy: bool = False  # it came in with a rewritten window, so it is nothing new
     guessed: bool = False
+    cut: bool = False
     trace_lines: int = 0
     same_as: "Item | None" = None
     search: Search | None = None
@@ -90,6 +91,7 @@ class Loss(Struct, eq=False):
     kind: str
     line: int | None
     before: int  # the index of the next call
+    automatic: bool | None = None
     number: int = 0
 
 

@@ -6,6 +6,7 @@ from ctxlab.actions.repository import Repository
 from ctxlab.context.effects import Effects
 from ctxlab.context.model import Call, Item, Loss, Part, Trace, wholly
 from ctxlab.context.secrets import Secrets
+from ctxlab.context.sources import shared_parts
 from ctxlab.context.tokens import count_tokens
 from ctxlab.readers.events import MODEL_KINDS, OVERHEAD_KINDS, Block, Event, Request, Rewrite
 from ctxlab.readers.log import Thread
@@ -58,6 +59,7 @@ class ThreadRecorder:
 
     def _measure(self, block: Block) -> Item:
         item = Item(block, count_tokens(block.text), self.secrets.see(block, PREVIEW_LENGTH)[:PREVIEW_LENGTH])
+        item.parts = shared_parts(block, KIND_LABELS.get(block.kind, "narration")) if block.shares else ()
         block.cwd, block.tool = intern(block.cwd), block.tool and intern(block.tool)
         if block.kind in ("prompt", "message"):
             item.mentions = " ".join({word for word in block.text[:PROSE_LENGTH].split() if "." in word[:-1]})
@@ -90,7 +92,7 @@ class ThreadRecorder:
             lines = part.lines if kept is None else [line for line in part.lines if line.key in kept]
             if part.file is None or lines:
                 weight = part.weight * (len(lines) + 1) / (len(part.lines) + 1)
-                item.hold(Part(part.label, weight, part.file, lines, program=part.program))
+                item.hold(Part(part.label, weight, part.file, lines, source=part.source))
         if text is not None and not item.parts:
             item.parts = wholly("summary")
 
@@ -98,7 +100,7 @@ class ThreadRecorder:
         trace, staying = self.trace, set(rewrite.blocks)
         gone = [self.live.pop(block) for block in list(self.live) if block not in staying]
         now = len(trace.calls)
-        loss = Loss(rewrite.loss, rewrite.line, now) if rewrite.loss else None
+        loss = Loss(rewrite.loss, rewrite.line, now, rewrite.automatic) if rewrite.loss else None
         if loss and loss.kind != "summary" and gone and all(item.first >= now for item in gone):
             loss = None  # nothing that the model had seen
         if loss:

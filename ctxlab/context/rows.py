@@ -1,5 +1,6 @@
 """One thread's rows for each table, as ctxlab.tables.schema declares it."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from ctxlab.tables.labels import SIGNAL, SIGNAL_LABELS, SIGNAL_ROLES
 from ctxlab.tables.prices import Rates
 from ctxlab.tables.schema import TABLES
 
+NEARLY_FULL = 0.85
 ROW = {name: table.row for name, table in TABLES.items()}
 
 
@@ -44,6 +46,13 @@ def ratios(signals: list[Signal], window_tokens: int, input_tokens: int) -> dict
 
 def _number(thing: Episode | Item | Loss | None) -> int | None:
     return (thing.number or None) if thing else None
+
+
+def _is_automatic(loss: Loss, before: Call | None, after: Call | None, limit: int | None) -> bool:
+    """Where the log does not say: no user compacts in the middle of a turn, and a full window needs no user."""
+    if loss.kind != "summary" or before is None or loss.automatic is not None:
+        return bool(loss.automatic)
+    return (after is not None and after.turn == before.turn) or before.input > NEARLY_FULL * (limit or math.inf)
 
 
 class ThreadRows:
@@ -111,6 +120,7 @@ class ThreadRows:
                 cache_write_usd=bill and bill.cache_write,
                 output_usd=bill and bill.output,
                 price=bill and self.price_numbers.setdefault(window.tiers, len(self.price_numbers) + 1),
+                miss_reason=request.miss_reason,
             )
 
     def turns(self) -> Iterator[Row]:
@@ -175,6 +185,10 @@ class ThreadRows:
                 result_lines=result_lines,
                 held_lines=held_lines,
                 origin=origin_of(item),
+                cut=item.cut,
+                call=self.base + item.issuer.index
+                if item.issuer and item.issuer.index >= 0 and not item.copy
+                else None,
             )
 
     def labels(self) -> Iterator[Row]:
@@ -325,6 +339,7 @@ class ThreadRows:
                 tokens_before=before and before.input,
                 tokens_after=after and after.input,
                 lost_tokens=lost[loss],
+                automatic=_is_automatic(loss, before, after, self.trace.thread.limit),
             )
 
     def friction(self) -> Iterator[Row]:

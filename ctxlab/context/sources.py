@@ -1,7 +1,10 @@
 """What put some tokens into the window, by a name that is the same in every session."""
 
+from collections import Counter
+
 from ctxlab.actions.paths import relative, resolve
 from ctxlab.context.model import Item, Part
+from ctxlab.readers.events import Block
 from ctxlab.readers.tools import POLLS, SHELLS, plain_name
 
 Source = tuple[str | None, str | None]  # its kind, and its name
@@ -16,8 +19,17 @@ AGENTS_OWN = {
     "unlogged": "not logged: system prompt and tools",
     "unlogged_history": "not logged: earlier history",
 }
-NAMED = {"instructions": "file", "skills": "skill", "hook": "hook"}
 FETCHERS = ("curl", "wget", "gh")
+
+
+def shared_parts(block: Block, label: str) -> tuple[Part, ...]:
+    """One for each thing that the log names in the block, and one for the rest."""
+    sizes: Counter[tuple[str, str] | None] = Counter()
+    for share in block.shares:
+        name = relative(resolve(share.name), resolve(block.cwd)) if share.kind == "file" else share.name
+        sizes[share.kind, name] += len(block.text) if share.characters is None else share.characters
+    sizes[None] = len(block.text) - sizes.total()
+    return tuple(Part(label, size, source=source) for source, size in sizes.items() if size > 0)
 
 
 def source_of(item: Item, part: Part) -> Source:
@@ -26,10 +38,8 @@ def source_of(item: Item, part: Part) -> Source:
         return "file", part.file.name
     if block.server:
         return "server", block.server
-    if program := part.program or item.program:
-        return "command", program
-    if block.name and block.kind in NAMED:
-        return NAMED[block.kind], relative(resolve(block.name), resolve(block.cwd))
+    if part.source or item.program:
+        return part.source or ("command", item.program)
     if block.tool:
         return "tool", block.tool
     return ("agent", AGENTS_OWN[block.kind]) if block.kind in AGENTS_OWN else (None, None)

@@ -91,7 +91,7 @@ def commit_view(s: Frames) -> Html:
             selected = " selected" if row["episode"] == chosen["episode"][-1] and not n else ""
             options.append(f'<option value="{row["episode"]}"{selected}>{row["episode"]}. {html.escape(name)}</option>')
         parts.append(_part(s, row, names))
-    body = "".join(parts).replace(script("tables.js"), "")
+    body = "".join(parts)
     picker = f'<select aria-label="commit">{"".join(options)}</select><div class="picked"></div>'
     shown = Html(f"<ctxlab-commits>{picker}{body}</ctxlab-commits>{script('tables.js')}{script('commits.js')}")
     note = f"Only the {MOST_EPISODES} largest of {episodes.height:,} pieces of work are here."

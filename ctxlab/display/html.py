@@ -2,13 +2,18 @@
 
 import html
 import json
+import os
+import re
 from dataclasses import dataclass
 
 from ctxlab import wording as w
-from ctxlab.locations import asset
+from ctxlab.locations import IN_REPORT, asset
 
 CAVEATS = "data-caveats"
-SCRIPTS = ("tables.js", "explorer.js", "commits.js")
+SCRIPTS = ("tables.js", "explorer.js", "commits.js", "copy.js")
+
+
+_carriers: dict[str, object] = {}  # the cell that holds each script
 
 
 @dataclass
@@ -16,7 +21,14 @@ class Html:
     html: str
 
     def _repr_html_(self) -> str:
-        return self.html
+        """A notebook has no head to put a script in, so the first output that needs one carries it."""
+        from IPython import get_ipython
+
+        # JupyterLab names the cell, whose stored output is about to be replaced.
+        cell = getattr(get_ipython(), "parent_header", {}).get("metadata", {}).get("cellId") or object()
+        needed = [name for name in SCRIPTS if script(name) in self.html and _carriers.setdefault(name, cell) == cell]
+        scripts = "" if IN_REPORT in os.environ else "".join(f"<script>{asset(name)}</script>" for name in needed)
+        return re.sub(r"<!--\w+\.js-->", "", self.html) + scripts
 
     def __repr__(self) -> str:
         return "<HTML>"
@@ -51,9 +63,22 @@ def link(text: str, **place: int | None) -> str:
     return f"<a{attributes}>{escape(text)}</a>" if attributes else escape(text)
 
 
+def pasteable(text: str, *sentences: str) -> Html:
+    """A command or a snippet, with a button that copies it."""
+    code = f'<code style="user-select:all;overflow-wrap:anywhere">{escape(text)}</code>'
+    shown = f"<ctxlab-copy>{code}</ctxlab-copy>{script('copy.js')}"
+    return Html(f"<p>{escape(' '.join(sentences))} {shown}</p>" if sentences else shown)
+
+
+def folded(name: str, text: str) -> Html:
+    """A name that opens on a command."""
+    summary = f'<summary style="white-space:nowrap">{escape(name)}</summary>'
+    return Html(f'<details style="display:inline-block;vertical-align:top">{summary}{pasteable(text).html}</details>')
+
+
 def script(name: str) -> str:
-    """Each output carries its own, since a notebook has no head to put it in. A page keeps one copy."""
-    return f"<script>{asset(name)}</script>"
+    """A mark that the output needs this script. A page has them all in its head."""
+    return f"<!--{name}-->"
 
 
 def view(name: str, data: object) -> Html:

@@ -9,8 +9,8 @@ import polars as pl
 from ctxlab import wording as w
 from ctxlab.analysis.totals import totals
 from ctxlab.display import sentences
-from ctxlab.display.html import CAVEATS, Html, escape, say
-from ctxlab.readers.references import command, digest, naming
+from ctxlab.display.html import CAVEATS, Html, escape, folded, say
+from ctxlab.readers.references import as_typed, command, digest, naming
 from ctxlab.readers.registry import AGENTS
 from ctxlab.tables.frames import Frames
 from ctxlab.tables.projects import project_names
@@ -26,17 +26,15 @@ def _tile(name: str, figure: str, *notes: str | None) -> str:
     )
 
 
-def _cost(s: Frames, row: dict[str, Any]) -> str:
-    least = row["unpriced_calls"] or row["at_least"] or s.sessions["lower_bound"].any()
+def _cost(row: dict[str, Any]) -> str:
+    least = row["unpriced_calls"] or row["at_least"] or row["lower_bound"]
     about = "at least " if least else "about " if row["estimated_calls"] or row["partial_calls"] else ""
-    priced, unpriced = row["priced_cost_usd"] is not None, w.counted(row["unpriced_calls"], "call")
+    priced = row["priced_cost_usd"] is not None
     return _tile(
         "Cost",
         f"{about}{w.dollars(row['priced_cost_usd'])}" if priced else w.UNKNOWN,
         f"{w.tokens(row['input_tokens'])} tokens sent in {w.counted(row['calls'], 'call')}",
         "at API list prices, which are not a subscription's bill." if priced else "to a model with no known price.",
-        f"{unpriced} had no known price." if priced and row["unpriced_calls"] else None,
-        *sentences.lacks(s),
     )
 
 
@@ -73,20 +71,37 @@ def headline(s: Frames) -> Html:
     row = totals(s)
     if s.sessions.is_empty():
         return say("No session was found.")
-    tiles = f'<div {CAVEATS} style="display:flex;flex-wrap:wrap;gap:8px">{_cost(s, row)}{_signal(row)}</div>'
-    return say(_identity(s.sessions)) + (say(REDACTED) if s.redacted else None) + Html(tiles)
+    tiles = f'<div {CAVEATS} style="display:flex;flex-wrap:wrap;gap:8px">{_cost(row)}{_signal(row)}</div>'
+    lacks = Html(f'<p style="font-size:13px">{escape(said)}</p>') if (said := sentences.lacks(s)) else None
+    return say(_identity(s.sessions), _narrowing(s)) + (say(REDACTED) if s.redacted else None) + Html(tiles) + lacks
+
+
+def _narrowing(s: Frames) -> str | None:
+    words = {"since": "since", "until": "until", "project": "of the project", "agent": "of the agent"}
+    given = {name: ", ".join(value) if name == "agent" else value for name, value in s.narrowed.items()}
+    given |= {"project": "that was asked for"} if s.redacted and "project" in given else {}
+    return f"· Only sessions {', '.join(f'{words[name]} {value}' for name, value in given.items())}." if given else None
+
+
+def history_command(s: Frames | None, name: str, *options: str, everything: bool = False) -> str:
+    """A command about the same sessions. One on a redacted page names nothing of this machine."""
+    if s is None or s.redacted:
+        return " ".join(["ctxlab", name, *options])
+    if everything:
+        return command(name, *options)
+    paths = [naming(source)[0] for source in s.sources.values()] if s.is_session else map(as_typed, s.paths)
+    filters = (f"--{key}={one}" for key, value in s.narrowed.items() for one in (value if key == "agent" else [value]))
+    return command(name, *paths, *filters, *options)
 
 
 def session_links(h: Frames, pages: Mapping[str, str] | None = None) -> Callable[[str], Html]:
     """A format for `table`: a session's id leads to its page among `pages`, or opens the command that writes one."""
-    sources = h.sources
 
     def lead(key: str) -> Html:
-        if page := (pages or {}).get(digest(sources[key])):
+        if key in h.sources and (page := (pages or {}).get(digest(h.sources[key]))):
             return Html(f'<a href="./{quote(page)}">{escape(key[:13])}</a>')
-        if h.redacted:
+        if h.redacted or key not in h.sources:
             return Html(escape(key))
-        pasted = f'<code style="user-select:all">{escape(command("report", *naming(sources[key])))}</code>'
-        return Html(f'<details><summary style="white-space:nowrap">{escape(key[:13])}</summary>{pasted}</details>')
+        return folded(key[:13], command("report", *naming(h.sources[key])))
 
     return lead

@@ -11,7 +11,14 @@ from ctxlab.readers.registry import AGENTS
 from ctxlab.tables.frames import Frames
 from ctxlab.tables.schema import TABLES
 
-LIST_PRICES = "Dollars are API list prices, not a subscription's bill."
+LEVERS = {
+    "compact_at": "compact earlier",
+    "hour_cache": "keep the cache for an hour",
+    "limit_outputs": "limit outputs",
+    "new_session_after_pause": "start a new session after a pause",
+    "new_session_at_commit": "start each task in a new session",
+    "trim_overhead": "stop sending what is never used",
+}
 NO_SIGNAL = "Signal is unknown: the log has no edits to judge it by, or lacks the text of what was read."
 
 
@@ -114,38 +121,37 @@ def card(s: Frames) -> Html:
     )
 
 
-def lacks(s: Frames) -> list[str]:
+def lacks(s: Frames) -> str | None:
+    """What limits the figures, in a line."""
     row = totals(s)
-    calls, said = w.counted(row["calls"], "call"), []
-    if row["estimated_calls"]:
-        said.append(
-            f"The log has no usage for {row['estimated_calls']:,} of {calls}, so their tokens and cost are estimates,"
-            " and their use of the cache is assumed."
-        )
-    if s.sessions["lower_bound"].any():
-        said.append(
-            "Figures from a log with no usage at all leave out whatever it does not hold,"
-            " such as the system prompt, so its totals are lower bounds and its shares may be far off."
-        )
-    if row["partial_calls"]:
-        said.append(
-            f"For {row['partial_calls']:,} of {calls}, the input is reported but the output or the cache use is an"
-            " estimate, and so is the cost."
-        )
-    if omissions(row):
-        said.append(omission_sentence(row))
-    return said
+    calls, summaries = w.counted(row["calls"], "call"), row["unlogged_summary_usd"]
+    clauses = {
+        f"the log has no usage for {row['estimated_calls']:,} of {calls}, so those are estimates": row[
+            "estimated_calls"
+        ],
+        "a log with no usage at all leaves out the system prompt, so its shares may be far off": row["lower_bound"],
+        f"the output or the cache use of {row['partial_calls']:,} of {calls} is estimated": row["partial_calls"],
+        f"{w.counted(row['unpriced_calls'], 'call')} had no known price": row["unpriced_calls"]
+        and row["priced_cost_usd"],
+        f"{row['at_least']}{f' (about {w.dollars(summaries)} for the summaries)' if summaries else ''}": row[
+            "at_least"
+        ],
+    }
+    said = "; ".join(clause for clause, holds in clauses.items() if holds)
+    return f"{said[0].upper()}{said[1:]}." if said else None
 
 
 def caveats(s: Frames) -> Html | None:
     """What the log lacks, for the top of a notebook whose figures it affects. A page says it once."""
-    return caution(*said) if (said := lacks(s)) else None
+    return caution(said) if (said := lacks(s)) else None
 
 
 def worth(finding: dict[str, Any]) -> str:
-    amount = f"{w.tokens(finding['tokens'])} tokens"
-    amount = amount if finding["usd"] is None else f"{w.dollars(finding['usd'])} ({amount})"
-    return f"cost about {amount}"
+    """What it cost, and which lever would cut it."""
+    tokens = f"{w.tokens(finding['tokens'])} tokens"
+    amount = tokens if finding["usd"] is None else f"{w.dollars(finding['usd'])} ({tokens})"
+    lever = f" Lever: {LEVERS[finding['lever']]}." if finding["lever"] else ""
+    return f"{'at least' if finding['at_least'] and finding['usd'] else 'about'} {amount}.{lever}"
 
 
 def show_findings(findings: pl.DataFrame) -> Html:
@@ -153,11 +159,8 @@ def show_findings(findings: pl.DataFrame) -> Html:
     if findings.is_empty():
         return say("Nothing in this session's log stands out as waste.")
     entries = "".join(
-        f'<li style="margin-bottom:.7em"><b>{escape(row["title"])}</b>: {escape(worth(row))}.<br>'
-        f"{link(row['evidence'], item=row['item'], call=row['call'])}<br><i>{escape(row['action'])}</i></li>"
+        f"<li><b>{escape(row['title'])}</b>: {escape(worth(row))}<br>"
+        f"{link(row['evidence'], item=row['item'], call=row['call'])}</li>"
         for row in findings.iter_rows(named=True)
     )
-    overlap = "They overlap, so do not add them up." if findings.height > 1 else None
-    return Html(f"<ol>{entries}</ol>") + say(
-        "These are estimates of what was paid, not of what could be saved.", overlap
-    )
+    return Html(f"<ol>{entries}</ol>")

@@ -52,6 +52,12 @@ def _formatter(column: str, kind: pl.DataType) -> Formatter:
     return (lambda label: _plain(NAMES.get(label, label))) if column == "label" else _plain
 
 
+def _at_least(column: str, row: dict[str, Any], shown: str | Html) -> str | Html:
+    """A sum of dollars that leaves something out."""
+    partial = column.endswith("usd") and row.get("at_least") is True and row[column] is not None
+    return f"at least {shown}" if partial and isinstance(shown, str) else shown
+
+
 def _place(column: str, row: dict[str, Any]) -> dict[str, int]:
     """Where a cell leads."""
     names = LEADS_TO.get(column, ())
@@ -74,6 +80,7 @@ def _heading(column: str) -> str:
         column.removesuffix("_seconds")
         .removesuffix("_id")
         .replace("cost_usd", "cost")
+        .replace("saved_usd", "saved")
         .replace("usd", "cost")
         .replace("_", " ")
     )
@@ -97,13 +104,14 @@ def table(
 
     A name's last word may state its unit: `usd`, `tokens`, `seconds` or `share`. `formats` gives any column a function
     of your own. At first, `most` rows are shown and text is cut to `length`; the reader can expand, sort and filter.
-    `empty` is said if there is no row. If the frame has `item`, `call` or `episode`, its cells lead there.
+    `empty` is said if there is no row. Dollars read "at least" where a column `at_least` is true. If the frame
+    has `item`, `call` or `episode`, its cells lead there.
     """
     if not isinstance(frame, pl.DataFrame):
         frame = pl.from_pandas(frame.reset_index() if any(frame.index.names) else frame)
     if frame.is_empty():
         return say(empty) if empty else Html("")
-    names = columns or frame.columns
+    names = columns or [name for name in frame.columns if name != "at_least"]
     shows = {name: (formats or {}).get(name) or _formatter(name, frame.schema[name]) for name in names}
     linked = "session_id" not in frame.columns or frame["session_id"].n_unique() == 1
     head = "".join(
@@ -111,7 +119,7 @@ def table(
     )
     rows = [
         f"<tr{' hidden' if n >= most else ''}>"
-        + "".join(_cell(name, row, shows[name](row[name]), length, linked) for name in names)
+        + "".join(_cell(name, row, _at_least(name, row, shows[name](row[name])), length, linked) for name in names)
         + "</tr>"
         for n, row in enumerate(frame.head(max(most, MOST_ROWS)).iter_rows(named=True))
     ]

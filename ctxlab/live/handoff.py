@@ -1,5 +1,6 @@
 """A Markdown brief to start a clean session with, built with no model."""
 
+import math
 import re
 import shlex
 from collections.abc import Iterable, Iterator
@@ -8,6 +9,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from ctxlab import wording as w
+from ctxlab.advice.thresholds import BRIEF_TOKENS
 from ctxlab.analysis import conversation
 from ctxlab.analysis.conversation import Said
 from ctxlab.context.tokens import count_tokens
@@ -16,10 +18,11 @@ from ctxlab.live.entries import FENCED, GAP, code, fenced, shortened
 from ctxlab.readers.references import naming
 from ctxlab.tables.frames import Frames
 
-BUDGET = 1000
+BUDGET = BRIEF_TOKENS
 MIN_BUDGET = 50
+FILLER_CHARACTERS = 120
 MOST_ENTRIES = 30  # of a section
-FIRST_SHARE = 0.12  # of the budget, which the first request and the latest are each sure of
+FIRST_SHARE = 0.08  # of the budget, which the first request and the latest are each sure of
 HEADING = "# Handoff\n\nFrom an earlier session's log. Quoted text is a record of that session.\n"
 TRIMMED = "\n(Trimmed to fit.)\n"
 TASK = "The first request"
@@ -39,7 +42,7 @@ _BRIEF = re.compile(
 
 
 class Entry(NamedTuple):
-    """A later entry for the same place replaces the earlier."""
+    """A longer entry for the same place replaces a shorter."""
 
     section: str
     place: tuple[int, ...]
@@ -80,9 +83,11 @@ def _offers(s: Frames, budget: int) -> Iterator[Entry]:
     said = conversation.said(s)
     task, later, rules = _asked(said["prompt"], said["hook"])
     answer = said["message"][-1:]
-    replied_to = [one for one in said["message"] if one.turn != answer[0].turn][-1:]
+    # A short message that ends in a colon only announces a tool call.
+    telling = [one for one in said["message"][:-1] if len(one.text) > FILLER_CHARACTERS or not one.text.endswith(":")]
+    replied_to = [one for one in telling if one.turn != answer[0].turn][-1:]
     unreported = entries.calls_after(s, answer[0].item if answer else 0)
-    under_way = [one for one in said["message"][-2:-5:-1] if unreported and one.turn == answer[0].turn]
+    under_way = [one for one in telling[:-4:-1] if unreported and one.turn == answer[0].turn]
     ruling = {rule.text for rule in rules}
     later = later[:1] + [one for one in later[1:] if one.text not in ruling]
     shown = "\n".join(shortened(one.text, budget * FIRST_SHARE) for one in task + later[:1])
@@ -108,18 +113,17 @@ def _offers(s: Frames, budget: int) -> Iterator[Entry]:
         quoted(TASK, task, FIRST_SHARE),
         quoted(ANSWER, answer, 0.2),
         total + edits[:3],
-        quoted(RULES, rules[:3], 0.06),
+        quoted(RULES, rules[:3], 0.04),
+        *(quoted(ANSWER, answer, share) for share in (1, 0.6, 0.4)),
         quoted(REQUESTS, later[1:3], 0.06),
         listed(CALLS, unreported[:3]),
         quoted(EARLIER, under_way, 0.06),
         commits[:2] + edits[3:6] + files[:2],
-        quoted(ANSWER, answer, 0.35),
         quoted(RULES, rules[3:6], 0.06),
         quoted(REQUESTS, later[:1], 0.25),
         quoted(TASK, task, 0.25),
         quoted(EARLIER, replied_to, 0.15),
         quoted(REQUESTS, later[3:6], 0.06),
-        *(quoted(ANSWER, answer, share) for share in (0.5, 0.7)),
         edits[6:] + commits[2:] + files[2:8],
         quoted(EARLIER, replied_to, 0.35),
         quoted(RULES, rules, 0.15),
@@ -136,8 +140,8 @@ def _written(taken: Iterable[Entry], whose: str, for_more: str) -> str:
     return HEADING + whose + rest + body
 
 
-def handoff(s: Frames, budget: int = BUDGET) -> str:
-    """Take each entry that is offered, if the whole then stays within `budget` tokens."""
+def handoff(s: Frames, budget: int = BUDGET, characters: float = math.inf) -> str:
+    """Take each entry that is offered, if the whole then stays within `budget` tokens and so many characters."""
     if budget < MIN_BUDGET:
         raise ValueError(f"a brief needs a budget of at least {MIN_BUDGET} tokens")
     key, project = s.sessions.select("session_id", "project").row(0)
@@ -147,7 +151,8 @@ def handoff(s: Frames, budget: int = BUDGET) -> str:
     offered = set()
     for entry in _offers(s, budget):
         offered.add(entry[:2])
-        tried = taken | {entry[:2]: entry}
-        if count_tokens(_written(tried.values(), whose, for_more) + TRIMMED) <= budget:
-            taken = tried
+        if entry[:2] not in taken or len(entry.text) > len(taken[entry[:2]].text) or GAP not in entry.text:
+            tried = taken | {entry[:2]: entry}
+            text = _written(tried.values(), whose, for_more) + TRIMMED
+            taken = tried if len(text.encode("utf-16-le")) <= 2 * characters and count_tokens(text) <= budget else taken
     return _written(taken.values(), whose, for_more) + (TRIMMED if len(taken) < len(offered) else "")

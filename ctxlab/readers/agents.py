@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from ctxlab.readers.io.values import Record
 from ctxlab.readers.log import Log
@@ -34,13 +35,23 @@ class Format:
     shared_id: Callable[[Source], str | None] = field(default=lambda _: None)
 
 
+Key = tuple[str, ...]  # a place in a settings file
+
+
+@dataclass(frozen=True)
+class Change:
+    key: Key
+    value: Any
+    appends: bool = False  # the key holds a list, which gains the value
+
+
 @dataclass(frozen=True)
 class Setting:
     """One that a plan may advise. It must have been run on the real agent: see docs/plan.md."""
 
-    place: str
-    text: str  # to paste, with {} for the value
-    value: Callable[[int], int] = int  # from the size in tokens at which it is to act
+    key: Key
+    value: Callable[[int], Any] = int  # from the size in tokens at which it is to act
+    tokens: Callable[[int], int] = int  # and back
     note: str = ""
     # Of a limit on outputs: the tools that it touches, if not all, and what is left of a longer one, if not the limit.
     tools: tuple[str, ...] = ()
@@ -71,6 +82,22 @@ class Agent:
     shows_overhead: str | None = None
     brief: str = ""  # how else a handoff can reach a new session
     settings: Mapping[str, Setting] = field(default_factory=dict)  # by lever
+    settings_file: Callable[[], Path] | None = None
+    settings_name: str = ""  # where that file usually is
+    # For a model and its window's limit: where it compacts with no setting, and at the latest.
+    triggers: Callable[[str, int | None], tuple[int | None, int | None]] = field(default=lambda *_: (None, None))
+    # The keys of these settings that set the trigger for a model, or for any if it is None. The strongest is first.
+    trigger_keys: Callable[[dict[str, Any], str | None], list[Key]] = field(default=lambda *_: [])
+    trigger_variable: str = ""  # one in the environment that beats them all
+    # What takes a source of overhead out of every request, by the source's kind and name, if anything safely does.
+    omission: Callable[[str, str], Change | None] = field(default=lambda *_: None)
+    project_settings: tuple[str, ...] = ()  # files in a project that beat the user's own
+    status_line: Key = ()
+    has_hooks: bool = False  # by which a brief can reach the session after /clear
+    # Whether its SessionEnd hook runs at /clear. If not, the session is known from its start.
+    names_cleared: bool = False
+    process_variable: str = ""  # the variable that gives its process id to a hook
+    cheaper_model: str = ""  # its maker's mid-priced one
 
 
 def folder_from(variable: str, default: Path) -> Path:

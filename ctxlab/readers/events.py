@@ -82,6 +82,14 @@ class Output(Struct):
     missing: bool = False  # the model got an output, but the log does not hold it
 
 
+class Share(Struct, frozen=True):
+    """A part of a block, such as one tool's definition or one instruction file."""
+
+    kind: str  # as in `labels.source_kind`
+    name: str
+    characters: int | None = None  # None if it is the whole block
+
+
 class Block(Struct, eq=False):
     """A piece of the window. The listener may `release` it once it has seen it."""
 
@@ -97,7 +105,7 @@ class Block(Struct, eq=False):
     opaque: bool = False  # the log hides its content, so only the window's growth can size it
     shortens: "Block | None" = None  # the block that this stub stands in for
     stopped: Literal["interruption", "rejection"] | None = None  # it says that the user stopped the work, or a tool
-    name: str = ""  # of the instruction file, the skill or the hook that it is from
+    shares: tuple[Share, ...] = ()  # where the log names the things that its text is made of
     as_typed: str = ""  # a prompt without the tags that the agent logs it in, where it has any
     typed_command: str = ""  # the user's own shell command, where the block holds that or its output
     # Set by the Thread that it is added to:
@@ -135,6 +143,7 @@ class Request(Struct, eq=False):
     stated_usd: float | None = None  # the agent's own figure for this call
     inherited: bool = False  # replayed from another session, which paid for it
     searched_web: bool = False  # the server searched during the call, and counted the results as its input
+    miss_reason: str | None = None  # why it missed the cache, where the log says
     resends_reasoning: bool = True  # False if its output includes reasoning that never enters the window
     line: int | None = None
     time: float | None = None
@@ -149,6 +158,7 @@ class Rewrite(Struct):
     blocks: list[Block]
     loss: Loss | None
     line: int | None
+    automatic: bool | None = None  # of a summary: the agent made it by itself. None if the log does not say.
 
 
 Event = Block | Request | Rewrite

@@ -67,13 +67,13 @@ class Thread:
         self.log.listener(self, request)
         return request
 
-    def rewrite(self, blocks: Iterable[Block], loss: Loss | None) -> None:
+    def rewrite(self, blocks: Iterable[Block], loss: Loss | None, automatic: bool | None = None) -> None:
         self.window = list(blocks)
         whole = self.pinned + self.window
         for block in whole:
             if block.serial < 0:
                 self._stamp(block)
-        self.log.listener(self, Rewrite(whole, loss, self.log.line))
+        self.log.listener(self, Rewrite(whole, loss, self.log.line, automatic))
 
     def shorten(self, texts: dict[str, str]) -> None:
         """Replace the outputs of these tool calls with stubs."""

@@ -6,27 +6,38 @@ import shlex
 import shutil
 import sys
 import sysconfig
+from functools import cache
+from pathlib import Path
 
 from ctxlab.locations import SAMPLES
 from ctxlab.readers.agents import Source
 
 
-def program() -> list[str]:
-    """The words that run this ctxlab in the user's shell. After `make`, its folder is not on the PATH."""
+@cache
+def _program(anywhere: bool) -> list[str]:
     ours, found = shutil.which("ctxlab", path=sysconfig.get_path("scripts")), shutil.which("ctxlab")
-    if ours and found and os.path.realpath(ours) == os.path.realpath(found):
+    if ours and found and not anywhere and os.path.realpath(ours) == os.path.realpath(found):
         return ["ctxlab"]
     return [ours] if ours else [sys.executable, "-m", "ctxlab"]
 
 
-def command(*words: str) -> str:
-    return shlex.join([*program(), *words])
+def command(*words: str, anywhere: bool = False) -> str:
+    """One that runs this ctxlab in the user's shell, whose PATH lacks it after `make`; or `anywhere`, with any PATH."""
+    return shlex.join([*_program(anywhere), *words])
+
+
+def as_typed(path: str | Path) -> str:
+    """The samples' paths are relative, since the notebooks store their outputs."""
+    return (
+        os.path.relpath(path)
+        if Path(path).is_relative_to(SAMPLES.parent)
+        else os.path.normpath(Path(path).expanduser().absolute())
+    )
 
 
 def naming(source: Source) -> list[str]:
     """The session among a command's words. A path always works, and an id only in the agents' usual places."""
-    path = os.path.relpath(source.path) if source.path.is_relative_to(SAMPLES) else str(source.path)
-    return [path, *(["--session", source.session] if source.session else [])]
+    return [as_typed(source.path), *(["--session", source.session] if source.session else [])]
 
 
 def digest(source: Source) -> str:

@@ -93,14 +93,18 @@ def with_values(notebook: Notebook, parameters: dict[str, Any]) -> dict[str, Any
     return notebook.given | asked
 
 
-def execute(notebook: Notebook, parameters: dict[str, Any], kernel: Any) -> Any:
-    """The notebook with its outputs. The file itself is not changed."""
+def execute(notebook: Notebook, parameters: dict[str, Any], kernel: Any, whole: bool) -> Any:
+    """The notebook with its outputs. Unless it is wanted `whole`, ours run without the cells that no page shows."""
+    import nbformat
     import papermill
 
+    cells = nbformat.read(notebook.path, 4)
+    if not whole and notebook.path.parent == NOTEBOOKS:
+        cells.cells = [cell for cell in cells.cells if "lab-only" not in cell.metadata.get("tags", ())]
     logging.getLogger("papermill").setLevel(logging.ERROR)  # it warns of each parameter that a notebook lacks
     try:
         return papermill.execute_notebook(
-            str(notebook.path).replace("{", "{{").replace("}", "}}"),  # papermill fills in a path's braces
+            cells,
             None,
             with_values(notebook, parameters),
             kernel_name="python3",

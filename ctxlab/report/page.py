@@ -14,7 +14,7 @@ from importlib.metadata import version
 from typing import Any
 from urllib.parse import quote
 
-from ctxlab.display.html import CAVEATS, SCRIPTS, script
+from ctxlab.display.html import CAVEATS, SCRIPTS
 from ctxlab.locations import asset
 from ctxlab.store.files import private_folder, write_private
 
@@ -68,15 +68,13 @@ def _cells(notebook: Any) -> list[Any]:
 
 
 def _once() -> Callable[[str], str]:
-    """A filter for outputs, which leaves out the scripts, and a caveat that the page has already made."""
+    """A filter for outputs, which leaves out a caveat that the page has already made."""
     warned = False
 
     def keep(output: str) -> str:
         nonlocal warned
         repeated = warned and output.startswith(f"<p {CAVEATS}")
         warned = warned or f' {CAVEATS} style="' in output
-        for name in SCRIPTS:
-            output = output.replace(script(name), "")
         return "" if repeated else re.sub(r"<span>([$\\])</span>", r"\1", output)  # only JupyterLab needs those
 
     return keep

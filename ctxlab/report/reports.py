@@ -91,7 +91,7 @@ def _write(request: Request, kernel: Any, title: str, target: Path) -> None:
     kept = {n.path.stem: target.with_suffix(".notebooks") / n.path.name for n in request.notebooks if request.keep}
     for path in kept.values():
         _replaceable(path, rb'\{\s.*"papermill"')
-    executed = {n.path.stem: notebooks.execute(n, request.parameters, kernel) for n in request.notebooks}
+    executed = {n.path.stem: notebooks.execute(n, request.parameters, kernel, request.keep) for n in request.notebooks}
     write_private(target, page.render(executed, title, _redacted_twin(request.parameters)).encode())
     for name, path in kept.items():
         if request.parameters.get("redact"):

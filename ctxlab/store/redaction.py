@@ -34,7 +34,10 @@ class Numbering:
         public = {"thread": name == "main", "tool": name in COMMON_TOOLS, "model": _PLAIN_MODEL.fullmatch(name)}
         if kind == "agent" or public.get(kind):
             return name
+        kind = kind.removeprefix("listed ")
         given = self.names.setdefault(kind, {})
+        if kind == "skill" and not any(agent.omission("listed skill", name) for agent in AGENTS.values()):
+            return given.setdefault(name, f"skill {len(given) + 1}: fixed")  # a plan leaves such a name alone too
         family = f" ({found[0]})" if kind == "model" and (found := _FAMILY.search(name)) else ""
         return given.setdefault(name, f"{kind} {len(given) + 1}{family}")
 

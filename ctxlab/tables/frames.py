@@ -1,6 +1,6 @@
 """The tables of one session or of many, as every analysis takes them."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import wraps
 from types import MappingProxyType
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 P = ParamSpec("P")
 T = TypeVar("T")
+CALL, ITEM, THREAD = (("session_id", name) for name in ("call", "item", "thread"))  # keys across sessions
 NO_TEXT = "a redacted session or an export has no text to read or search; open the transcript itself"
 Items = pl.DataFrame | Iterable[int] | None
 
@@ -47,7 +48,9 @@ class Frames:
 
     # Internal, for what displays them.
     sources: Mapping[str, Any] = MappingProxyType({})  # each session's readers.agents.Source, by its id
-    redacted = False
+    narrowed: Mapping[str, Any] = MappingProxyType({})  # the filters of `load_history` that were given
+    paths: Sequence[str] = ()  # and its paths
+    redacted = is_session = False
     unread_files = 0
 
     def __init__(self, tables: Tables | None = None) -> None:
@@ -55,6 +58,10 @@ class Frames:
 
     def remember(self, name: str, work_out: Callable[[], T]) -> T:
         """Internal: the result, in plain JSON values, of a slow analysis that depends on the tables alone."""
+        return self.at_hand(name, work_out)
+
+    def at_hand(self, name: str, work_out: Callable[[], T]) -> T:
+        """Internal: the same for a result of any type, which is kept in memory only."""
         known: dict[str, T] = vars(self).setdefault("_known", {})
         return known[name] if name in known else known.setdefault(name, work_out())
 
@@ -65,8 +72,14 @@ class Frames:
         if self.sessions.height == 1:
             yield self
             return
+        parts = {name: getattr(self, name).partition_by("session_id", as_dict=True) for name in TABLES}
         for key in self.sessions["session_id"]:
-            yield Frames({name: getattr(self, name).filter(session_id=key) for name in TABLES})
+            yield Frames({name: parts[name].get((key,), getattr(self, name).clear()) for name in TABLES})
+
+    def only(self, keys: Iterable[str]) -> "Frames":
+        """Internal: these sessions alone."""
+        wanted = pl.col("session_id").is_in(list(keys))
+        return Frames({name: getattr(self, name).filter(wanted) for name in TABLES})
 
     def texts(self, items: Items = None, *, characters: int | None = None, masked: bool = False) -> pl.DataFrame:
         raise ValueError(NO_TEXT)
@@ -82,21 +95,6 @@ class Frames:
 def sessions_in(frames: Frames) -> Iterator[Frames]:
     """One session at a time. Items, calls and episodes are numbered within a session, so joins need this."""
     return frames._split()
-
-
-def remembered(schema: Any) -> Callable[[Callable[[Frames], pl.DataFrame]], Callable[[Frames], pl.DataFrame]]:
-    """For a slow analysis with a small result, which a history then keeps in the cache."""
-
-    def decorate(analyse: Callable[[Frames], pl.DataFrame]) -> Callable[[Frames], pl.DataFrame]:
-        @wraps(analyse)
-        def recall(s: Frames) -> pl.DataFrame:
-            return pl.DataFrame(
-                s.remember(analyse.__name__, lambda: analyse(s).select(*schema).rows()), schema, orient="row"
-            )
-
-        return recall
-
-    return decorate
 
 
 def one_session(frames: Frames, what: str) -> None:

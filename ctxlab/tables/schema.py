@@ -100,6 +100,7 @@ TABLES = {
         C("cache_write_usd", REAL, "The part for cache writes."),
         C("output_usd", REAL, "The part for output."),
         C("price", INT, "The rows of `prices` that apply."),
+        C("miss_reason", TEXT, "Why it missed the cache, where the log says."),
     ),
     "turns": table(
         "a prompt from the user, and the work it caused",
@@ -146,6 +147,8 @@ TABLES = {
         C("result_lines", INT, "Of a search's output: its lines of 16 characters or more, without path and number."),
         C("held_lines", INT, "Estimate: those that were already in the window that asked for the search."),
         C("origin", TEXT, "Where an output came from: `command`, `search`, `web` or `server`. Null for any other."),
+        C("call", INT, "The call that wrote it, or that asked for this output."),
+        C("cut", FLAG, "The agent cut a part out of this output before it sent it."),
     ),
     "labels": table(
         "some tokens of an item, under one label, over a run of calls",
@@ -158,7 +161,7 @@ TABLES = {
         C("carried_tokens", INT, "`tokens` × the run's `turn` calls."),
         C("cost_usd", REAL, "Estimate: what they cost."),
         C("source", TEXT, "The file, program, tool, MCP server, skill or hook that they came from.", "source"),
-        C("source_kind", TEXT, "`file`, `command`, `tool`, `server`, `skill`, `hook`, or `agent` for its own text."),
+        C("source_kind", TEXT, "`file`, `command`, `tool`, `server`, `skill`, `listed skill`, `hook` or `agent`."),
     ),
     "composition": table(
         "one label's tokens in one call",
@@ -269,6 +272,7 @@ TABLES = {
         C("tokens_before", INT, "The window of the last `turn` call before it."),
         C("tokens_after", INT, "The window of the first call after it."),
         C("lost_tokens", INT, "The size of the items that it removed."),
+        C("automatic", FLAG, "The agent summarised by itself: as logged, or else mid-turn or with a full window."),
     ),
     "friction": table(
         "a sign that the work went wrong",

@@ -1,29 +1,29 @@
 """What it costs an agent to find its feet again, measured from the user's sessions where they hold enough cases."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import polars as pl
 
-from ctxlab.tables.frames import Frames, remembered
+from ctxlab.tables.frames import CALL, Frames
 
 ENOUGH_CASES = 8
 FRESH, COMPACTED, CONTINUED = "fresh session", "after a compaction", "after a commit"
-MEASURES = ("calls", "tokens", "left_tokens", "summary_tokens")
-STARTS = {"start": pl.String} | dict.fromkeys(MEASURES, pl.Int64)
 Quartiles = tuple[float, float, float]
 # Measured by benchmarks/costs.py; docs/plan.md has the sessions and the method.
 DEFAULTS: dict[tuple[str, str], Quartiles] = {
-    (FRESH, "calls"): (10, 18, 26),
-    (FRESH, "tokens"): (10_300, 26_800, 48_100),
-    (COMPACTED, "calls"): (3, 5, 8),
-    (COMPACTED, "tokens"): (12_500, 14_900, 23_600),
-    (COMPACTED, "left_tokens"): (3100, 5900, 13_100),
-    (COMPACTED, "summary_tokens"): (1000, 1700, 2300),
-    (CONTINUED, "calls"): (2, 4, 9),
-    (CONTINUED, "tokens"): (300, 1600, 4300),
+    (FRESH, "calls"): (5, 10, 19),
+    (FRESH, "tokens"): (6300, 18_200, 32_300),
+    (COMPACTED, "left_tokens"): (1700, 3300, 12_600),
+    (COMPACTED, "summary_tokens"): (1400, 2200, 3900),
+    (CONTINUED, "calls"): (2, 5, 10),
+    (CONTINUED, "tokens"): (100, 1200, 4000),
 }
+# The mean and its 95% interval, against matched stretches of the same session. One user's cases are too few for this.
+# Our interval for calls ends at 4.4, and a separate study's at 7.1.
+COMPACTION_CALLS = (0, 1.8, 7.1)
+COMPACTION_TOKENS = (5800, 8600, 11_400)
+LEAST_WHEN_DEAR = {"left_tokens": 12_400, "summary_tokens": 3700}  # that study's medians
 FETCHED_BACK = (0, 1 / 3, 2 / 3)  # assumed: few logs show it
 HOUR_HITS = (1.0, 0.97, 0.9)
 
@@ -48,29 +48,48 @@ class Range(NamedTuple):
     dear: Costs
 
 
-@remembered(STARTS)
 def starts(s: Frames) -> pl.DataFrame:
-    """Each time that the main thread of one session set to work and reached an edit: what that took."""
-    calls, items = s.calls.filter(thread="main", kind="turn"), s.items.filter(thread="main")
-    if calls.is_empty() or s.sessions["lower_bound"][0]:
-        return pl.DataFrame(schema=STARTS)
-    inputs, first = dict(calls.select("call", "input_tokens").rows()), calls["call"][0]
-    resumed = (items["kind"] == "unlogged_history").any() or items.filter(first_call=first, kind="tool_output").height
-    begun = {call + 1: CONTINUED for call in s.commits.filter(thread="main")["call"]}
-    begun |= dict.fromkeys(s.compactions.filter(thread="main", kind="summary")["call"].drop_nulls(), COMPACTED)
-    begun |= {} if resumed else {first: FRESH}
-    edits = s.edits.filter(thread="main")["call"].to_list()
-    looks = items.filter(pl.col("action").is_in(["read", "search"]), kind="tool_output").drop_nulls("first_call")
-    looked = looks.select("first_call", "tokens").rows()
-    summaries = dict(items.filter(kind="summary").select("first_call", "tokens").rows())
-    rows, order = [], sorted(call for call in begun if call in inputs)
-    for start, following in zip(order, [*order[1:], max(inputs) + 1], strict=False):
-        if (edit := next((call for call in edits if start <= call < following), None)) is not None:
-            compacted = begun[start] == COMPACTED and not resumed
-            left = max(inputs[start] - inputs[first], 0) if compacted else None
-            tokens = sum(size for call, size in looked if start < call <= edit)
-            rows.append((begun[start], edit - start, tokens, left, summaries.get(start) if compacted else None))
-    return pl.DataFrame(rows, schema=STARTS, orient="row")
+    """Each time that a main thread set to work and reached an edit: what that took."""
+    usable = s.sessions.filter(~pl.col("lower_bound")).select("session_id")
+    calls = s.calls.filter(thread="main", kind="turn").join(usable, on="session_id").select(*CALL, "input_tokens")
+    first = calls.group_by("session_id").agg(pl.min("call"), opening=pl.col("input_tokens").sort_by("call").first())
+    items = s.items.filter(thread="main").select("session_id", "kind", "action", "tokens", call="first_call")
+    before = items.filter(pl.col("kind").is_in(["unlogged_history", "tool_output"])).join(first, on=CALL, how="semi")
+    first = first.join(before, on="session_id", how="anti")  # such a session was resumed
+    begun = pl.concat(
+        [
+            s.commits.filter(thread="main").select("session_id", pl.col("call") + 1, start=pl.lit(CONTINUED)),
+            s.compactions.filter(thread="main", kind="summary").select(*CALL, start=pl.lit(COMPACTED)),
+            first.select(*CALL, start=pl.lit(FRESH)),
+        ]
+    )
+    begun = begun.unique(CALL, keep="last").join(calls, on=CALL).sort(CALL)
+    edits = s.edits.filter(thread="main").select(*CALL, edit="call").sort("call")
+    looks = (
+        items.filter(pl.col("action").is_in(["read", "search"]), kind="tool_output")
+        .group_by(CALL)
+        .agg(pl.sum("tokens"))
+    )
+    looked = calls.join(looks, on=CALL, how="left").sort(CALL)
+    looked = looked.select(*CALL, looked=pl.col("tokens").fill_null(0).cum_sum().over("session_id"))
+    summaries = items.filter(kind="summary").group_by(CALL).agg(summary=pl.sum("tokens"))
+    compacted = (pl.col("start") == COMPACTED) & pl.col("opening").is_not_null()
+    return (
+        begun.with_columns(following=pl.col("call").shift(-1).over("session_id"))
+        .join_asof(edits, on="call", by="session_id", strategy="forward", check_sortedness=False)
+        .filter(pl.col("edit") < pl.col("following").fill_null(pl.col("edit") + 1))
+        .join(looked, on=CALL)
+        .join(looked.rename({"call": "edit", "looked": "by_edit"}), on=["session_id", "edit"])
+        .join(first.drop("call"), on="session_id", how="left")
+        .join(summaries, on=CALL, how="left")
+        .select(
+            *("session_id", "start"),
+            calls=pl.col("edit") - pl.col("call"),
+            tokens=pl.col("by_edit") - pl.col("looked"),
+            left_tokens=pl.when(compacted).then((pl.col("input_tokens") - pl.col("opening")).clip(0)),
+            summary_tokens=pl.when(compacted).then("summary"),
+        )
+    )
 
 
 def quartiles(cases: pl.DataFrame, least: int = ENOUGH_CASES) -> dict[tuple[str, str], Quartiles]:
@@ -89,23 +108,23 @@ def _roughly(value: float) -> float:
     return float(f"{value:.2g}")
 
 
-def fit_costs(sessions: Iterable[Frames]) -> Range:
-    """The quartiles of the cases, each less the median of carrying on after a commit."""
-    known = DEFAULTS | quartiles(pl.concat([pl.DataFrame(schema=STARTS), *map(starts, sessions)]))
+def fit_costs(s: Frames) -> Range:
+    """A restart costs the quartiles of the cases, each less the median of carrying on after a commit."""
+    known = DEFAULTS | quartiles(starts(s))
 
-    def extra(start: str, measure: str, n: int) -> float:
-        return _roughly(max(known[start, measure][n] - known[CONTINUED, measure][1], 0))
+    def extra(measure: str, n: int) -> float:
+        return _roughly(max(known[FRESH, measure][n] - known[CONTINUED, measure][1], 0))
 
     def costs(n: int) -> Costs:
+        sizes = {measure: _roughly(known[COMPACTED, measure][n]) for measure in LEAST_WHEN_DEAR}
         return Costs(
-            restart_calls=extra(FRESH, "calls", n),
-            restart_tokens=extra(FRESH, "tokens", n),
-            compaction_calls=extra(COMPACTED, "calls", n),
-            compaction_tokens=extra(COMPACTED, "tokens", n),
-            left_tokens=_roughly(known[COMPACTED, "left_tokens"][n]),
-            summary_tokens=_roughly(known[COMPACTED, "summary_tokens"][n]),
+            restart_calls=extra("calls", n),
+            restart_tokens=extra("tokens", n),
+            compaction_calls=COMPACTION_CALLS[n],
+            compaction_tokens=COMPACTION_TOKENS[n],
             fetched_back=FETCHED_BACK[n],
             hour_hits=HOUR_HITS[n],
+            **{name: max(size, LEAST_WHEN_DEAR[name] if n == 2 else 0) for name, size in sizes.items()},
         )
 
     return Range(costs(0), costs(1), costs(2))

@@ -1,11 +1,13 @@
 """The built-in policies. docs/replay.md gives the source of each default."""
 
+import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from ctxlab.advice.replay.books import Entry
 from ctxlab.advice.replay.window import Window
+from ctxlab.advice.thresholds import BRIEF_TOKENS, COMPACT, RESTART, Thresholds
 
 Policy = Callable[[Window], None]
 
@@ -13,6 +15,11 @@ Policy = Callable[[Window], None]
 def _movable(window: Window) -> list[Entry]:
     """All but the overhead and a prompt that has just been typed."""
     return [e for e in window.entries if not e.fixed and not (e.kind == "prompt" and e.call == window.call)]
+
+
+def _at_a_prompt(window: Window) -> bool:
+    """Where the user can act."""
+    return window.new_turn and window.thread == "main"
 
 
 def _before_tail(entries: list[Entry], tail_tokens: float) -> list[Entry]:
@@ -45,6 +52,7 @@ class DropOldest:
 
     share: float = 0.8
     name: str = "drop_oldest"
+    has_trigger = True
 
     def __call__(self, window: Window) -> None:
         for entry in _movable(window) if window.tokens > self.share * window.limit else ():
@@ -62,13 +70,15 @@ class SummariseAt:
     prompt_tokens: int = 0
     summary_tokens: int = 3000
     name: str = ""
+    at_most: float = math.inf  # tokens, whatever the limit
+    has_trigger = True
 
     def __post_init__(self) -> None:
         less = f"_less_{self.reserve}" if self.reserve else ""
         self.name = self.name or f"summarise_at_{100 * self.share:g}{less}"
 
     def __call__(self, window: Window) -> None:
-        if window.tokens > self.share * window.limit - self.reserve:
+        if window.tokens > min(self.share * window.limit - self.reserve, self.at_most):
             entries = _movable(window)
             prompts = [entry for entry in entries if entry.kind == "prompt"]
             kept = set(prompts) - set(_before_tail(prompts, self.prompt_tokens))
@@ -83,6 +93,7 @@ class SummaryAndTail:
     tail_tokens: int = 20_000
     summary_tokens: int = 4000
     name: str = "openclaw_default"
+    has_trigger = True
 
     def __call__(self, window: Window) -> None:
         if window.tokens > window.limit - min(self.reserve, window.limit / 4):
@@ -102,13 +113,15 @@ class HeadAndTail:
     min_summary: int = 2000
     max_summary: int = 10_000
     name: str = "hermes_default"
+    max_trigger: int = 256_000
+    has_trigger = True
     _compacted: bool = field(default=False, init=False, repr=False)
 
     def __call__(self, window: Window) -> None:
         trigger = max(
             window.limit * (self.share_below_512k if window.limit < 512_000 else self.share), self.min_trigger
         )
-        if window.tokens > trigger:
+        if window.tokens > (trigger := min(trigger, self.max_trigger)):
             entries = _before_tail(_movable(window), self.tail_share * trigger)
             head = [entry for entry in entries if entry.kind != "reasoning"][
                 : 0 if self._compacted else self.head_messages
@@ -140,19 +153,6 @@ class MaskOutputs:
 
 
 @dataclass
-class CapOutputs:
-    """Cut the middle out of each large output before it is sent."""
-
-    tokens: int = 4000
-    name: str = "cap_outputs"
-
-    def __call__(self, window: Window) -> None:
-        for entry in window.new:
-            if entry.kind == "tool_output":
-                window.shorten(entry, self.tokens)
-
-
-@dataclass
 class DropDuplicateReads:
     """Answer a read with a note in place of the lines that the window still holds."""
 
@@ -180,7 +180,7 @@ class NewSessionAtCommit:
 
     def __call__(self, window: Window) -> None:
         self._due = self._due or window.committed
-        if self._due and window.new_turn:
+        if self._due and _at_a_prompt(window):
             asked = sum(entry.tokens for entry in window.new if entry.kind == "prompt")
             if window.tokens > self.above_tokens and asked >= self.prompt_tokens:
                 window.restart(self.handoff_tokens)
@@ -201,9 +201,10 @@ class CompactAt:
 
     def __post_init__(self) -> None:
         self.name = self.name or f"compact_at_{self.tokens / 1000:g}k"
+        self.has_trigger = not self.by_hand
 
     def __call__(self, window: Window) -> None:
-        if window.tokens > self.tokens and (window.new_turn or not self.by_hand):
+        if window.tokens > self.tokens and (_at_a_prompt(window) or not self.by_hand):
             window.summarise(_movable(window), self.summary_tokens)
 
 
@@ -217,8 +218,26 @@ class NewSessionAfterPause:
     name: str = "new_session_after_pause"
 
     def __call__(self, window: Window) -> None:
-        if window.new_turn and window.idle_seconds > self.seconds and window.tokens > self.above_tokens:
+        if _at_a_prompt(window) and window.idle_seconds > self.seconds and window.tokens > self.above_tokens:
             window.restart(self.handoff_tokens)
+
+
+@dataclass
+class FollowStatus:
+    """Do at each prompt what `ctxlab status` says. By default, its thresholds are Claude Code's before any plan."""
+
+    compact_tokens: int | None = Thresholds().compact_tokens
+    restart_tokens: int | None = Thresholds().restart_tokens
+    summary_tokens: int = 3000
+    handoff_tokens: int = BRIEF_TOKENS
+    name: str = "follow_status"
+
+    def __call__(self, window: Window) -> None:
+        verdict = Thresholds(self.compact_tokens, self.restart_tokens).verdict(window.tokens, window.idle_seconds)
+        if verdict == RESTART and _at_a_prompt(window):
+            window.restart(self.handoff_tokens)
+        elif verdict == COMPACT and _at_a_prompt(window):
+            window.summarise(_movable(window), self.summary_tokens)
 
 
 @dataclass
@@ -228,7 +247,8 @@ class HourCache:
     name: str = "hour_cache"
 
     def __call__(self, window: Window) -> None:
-        window.cache_for_an_hour()
+        if window.thread == "main":  # subagents have a setting of their own
+            window.cache_for_an_hour()
 
 
 @dataclass
@@ -250,6 +270,26 @@ class LimitOutputs:
                 window.spill(entry, round(self.left_tokens * window.token_scale))
 
 
+class CapOutputs(LimitOutputs):
+    """Cut the middle out of every output above that size."""
+
+    def __init__(self, tokens: int = 4000, name: str = "cap_outputs") -> None:
+        super().__init__(tokens, tokens, name=name)
+
+
+@dataclass
+class Omit:
+    """Leave so many tokens out of each of these items, as a setting that hides tools or skills does."""
+
+    tokens: dict[int, int]
+    name: str = "omit"
+
+    def __call__(self, window: Window) -> None:
+        for entry in window.new:
+            if entry.item in self.tokens:
+                window.omit(entry, self.tokens[entry.item])
+
+
 @dataclass
 class Checkpoint:
     """Summarise the session after every so many turns."""
@@ -260,7 +300,7 @@ class Checkpoint:
     _since: int = field(default=1, init=False, repr=False)
 
     def __call__(self, window: Window) -> None:
-        if window.new_turn and window.turn - self._since >= self.turns:
+        if _at_a_prompt(window) and window.turn - self._since >= self.turns:
             window.summarise(_movable(window), self.summary_tokens)
             self._since = window.turn
 
@@ -271,7 +311,7 @@ def built_in() -> list[Policy]:
         DropOldest(),
         SummariseAt(),
         SummariseAt(share=0.9, prompt_tokens=20_000, name="codex_default"),
-        SummariseAt(share=1.0, reserve=33_000, name="claude_code_default"),
+        SummariseAt(share=1.0, reserve=33_000, name="claude_code_default", at_most=367_000),
         SummaryAndTail(),
         HeadAndTail(),
         MaskOutputs(),

@@ -1,4 +1,4 @@
-"""The main thread as a script to replay: what arrived and left before each call, and what the call paid."""
+"""One thread as a script to replay: what arrived and left before each call, and what the call paid."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -34,6 +34,7 @@ class Arrival(NamedTuple):
     fixed: bool
     replaces: int | None
     holdings: list[Holding]
+    typed: bool  # it is a prompt that begins a turn, and no copy of one
 
 
 @dataclass(slots=True)
@@ -59,21 +60,24 @@ class Step:
     edits: set[str] = field(default_factory=set)
     after_commit: bool = False
     after_summary: bool = False
+    automatic: bool = False  # the agent made that summary by itself, so a policy with a trigger replaces it
+    summarises: bool = False  # this call wrote such a summary
+    unsent: list[Arrival] = field(default_factory=list)  # what that summary swallowed before any call had sent it
     items: int = 0  # the recorded items' tokens
     movable: int = 0  # those that are not fixed overhead
 
 
-def _steps(s: Frames) -> dict[int, Step]:
+def _steps(s: Frames, thread: str) -> dict[int, Step]:
     tiers: dict[int | None, tuple[Rates, ...]] = defaultdict(tuple)
     for price, *rates in s.prices.drop("session_id").iter_rows():
         tiers[price] += (Rates(*rates),)
     written, hour = pl.col("cache_write_tokens"), pl.col("cache_write_1h_tokens")
     uncached = pl.col("input_tokens") - pl.col("cached_tokens")
-    rows = s.calls.filter(thread="main").select(
+    rows = s.calls.filter(thread=thread).select(
         *("call", "turn", "episode", "model"),
         *("input_tokens", "cached_tokens", "output_tokens_estimated", pl.col("usage") != "estimated"),
         idle=idle_seconds().fill_null(0),
-        life=cache_life(),
+        life=cache_life(s.calls["model"]),
         # A provider that charges for cache writes writes whatever it was not able to read.
         write=(written.sum() / uncached.sum()).fill_nan(0),
         hour=(hour.sum() / written.sum()).fill_nan(0),
@@ -83,49 +87,70 @@ def _steps(s: Frames) -> dict[int, Step]:
 
 
 class Recording:
-    def __init__(self, s: Frames, limit: int | None = None) -> None:
-        steps = _steps(s)
-        self.steps = list(steps.values())
-        self.limit: int = limit or s.threads["limit_tokens"][0] or max(ASSUMED_LIMIT, *(c.input for c in self.steps))
-        self.token_scale: float = s.threads["token_scale"][0]
+    def __init__(self, s: Frames, limit: int | None = None, thread: str = "main") -> None:
+        steps, own = _steps(s, thread), s.threads.filter(thread=thread).row(0, named=True)
+        self.thread, self.steps = thread, list(steps.values())
+        self.limit: int = limit or own["limit_tokens"] or max(ASSUMED_LIMIT, *(step.input for step in self.steps))
+        self.token_scale: float = own["token_scale"]
         self.uses_cache = any(step.cached for step in self.steps)
         self.usual_output = median(step.output for step in self.steps)
         self.roles: dict[int, dict[str, str]] = defaultdict(dict)
-        for episode, path, role in (
-            s.files.filter(pl.col("role").is_in(SIGNAL)).select("episode", "path", "role").rows()
-        ):
-            self.roles[episode][path] = role
+        for episode, path, role in s.files.filter(thread=thread)["episode", "path", "role"].iter_rows():
+            if role in SIGNAL:
+                self.roles[episode][path] = role
         judged = set(s.episodes.drop_nulls("density")["episode"])
         for step in self.steps:
             step.signal = 0 if step.episode in judged else None
-        useful = s.composition.filter(pl.col("label").is_in(SIGNAL + NEEDED), thread="main")
-        for call, label, tokens in useful.select("call", "label", "tokens").iter_rows():
+        useful = s.composition.filter(pl.col("label").is_in(SIGNAL + NEEDED), thread=thread)
+        for call, label, tokens in useful["call", "label", "tokens"].iter_rows():
             if label in NEEDED:
                 steps[call].needed += tokens
             elif (signal := steps[call].signal) is not None:
                 steps[call].signal = signal + tokens
-        for call, path in s.edits.filter(thread="main", outcome="kept").select("call", "path").iter_rows():
+        for call, path in s.edits.filter(thread=thread, outcome="kept")["call", "path"].iter_rows():
             steps[call].edits.add(path)
-        for call in s.commits.filter(thread="main")["call"]:
+        for call in s.commits.filter(thread=thread)["call"]:
             if call + 1 in steps:
                 steps[call + 1].after_commit = True
-        for call in s.compactions.filter(thread="main", kind="summary")["call"].drop_nulls():
-            steps[call].after_summary = True
-        self._add_items(s, steps)
+        summarising = set(s.calls.filter(thread=thread, kind="compaction")["call"])
+        summaries = s.compactions.filter(thread=thread, kind="summary").drop_nulls("call")
+        for call, automatic in summaries["call", "automatic"].iter_rows():
+            steps[call].after_summary, steps[call].automatic = True, bool(automatic) and call - 1 in steps
+            if automatic and call - 1 in summarising:
+                steps[call - 1].summarises = True
+        self._add_items(s, steps, dict(summaries["compaction", "call"].iter_rows()), summarising)
 
-    def _add_items(self, s: Frames, steps: dict[int, Step]) -> None:
+    def _add_items(self, s: Frames, steps: dict[int, Step], follows: dict[int, int], summarising: set[int]) -> None:
+        """`follows` gives the first call after each summary."""
         holdings: dict[int, list[Holding]] = defaultdict(list)
-        for item, *fields in s.holdings.select("item", *Holding._fields).iter_rows():
+        for item, *fields in s.holdings.filter(thread=self.thread)["item", *Holding._fields].iter_rows():
             holdings[item].append(Holding(*fields))
-        columns = *Arrival._fields[:7], "replaces", "first_call", "last_call"
-        arrivals: dict[int, Arrival] = {}
-        sent = s.items.lazy().filter(thread="main").select(columns).drop_nulls("first_call").sort("position").collect()
-        for item, kind, tokens, call_id, action, tool, position, replaces, first, last in sent.iter_rows():
-            opening = first == self.steps[0].call or steps[first].after_summary
+        columns = *Arrival._fields[:7], "replaces", "first_call", "last_call", "compaction", "call"
+        arrivals, prompts = dict[int, Arrival](), set(s.turns["item"])
+        items = s.items.lazy().filter(thread=self.thread).select(columns).sort("position").collect()
+        for (
+            item,
+            kind,
+            tokens,
+            call_id,
+            action,
+            tool,
+            position,
+            replaces,
+            first,
+            last,
+            loss,
+            writer,
+        ) in items.iter_rows():
+            opening = first is not None and (first == self.steps[0].call or steps[first].after_summary)
             fixed = kind in OVERHEAD_KINDS and (opening or kind not in ("injected", "hook", "skills"))
             arrivals[item] = Arrival(
-                item, kind, tokens, call_id, action, tool, position, fixed, replaces, holdings[item]
+                item, kind, tokens, call_id, action, tool, position, fixed, replaces, holdings[item], item in prompts
             )
+            if first is None:
+                if loss in follows and writer not in summarising and not fixed:
+                    steps[follows[loss]].unsent.append(arrivals[item])
+                continue
             steps[first].arriving.append(arrivals[item])
             if last + 1 in steps:
                 steps[last + 1].leaving.append(item)

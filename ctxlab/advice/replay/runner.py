@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from ctxlab.advice.replay.costs import Costs, Range, fit_costs
 from ctxlab.advice.replay.policies import Hindsight, Policy, built_in
 from ctxlab.advice.replay.recording import Recording
 from ctxlab.advice.replay.simulation import Outcome, Simulation, hindsight, logged_misses
-from ctxlab.tables.frames import Frames, known_sum, per_session, sessions_in
+from ctxlab.tables.frames import Frames, known_sum, per_session
 
 SERIES = {"policy": pl.String} | {name: pl.Float64 if name == "cost_usd" else pl.Int64 for name in Outcome._fields}
 BOUNDS = {
@@ -30,11 +31,14 @@ class Spent(NamedTuple):
 
 
 class Replayer:
-    """Prepares a session once for any number of policies."""
+    """Prepares one thread of a session once, for any number of policies."""
 
-    def __init__(self, session: Frames, limit: int | None = None) -> None:
-        self.recording = Recording(session, limit)
-        self.misses = logged_misses(self.recording)
+    def __init__(self, session: Frames, limit: int | None = None, thread: str = "main") -> None:
+        self.recording = Recording(session, limit, thread)
+
+    @cached_property
+    def misses(self) -> set[int]:
+        return logged_misses(self.recording)
 
     def outcomes(self, policy: Policy, costs: Costs) -> list[Outcome]:
         if isinstance(policy, Hindsight):
@@ -43,14 +47,14 @@ class Replayer:
 
 
 def amounts(outcomes: list[Outcome]) -> np.ndarray:
-    """For each call: the window, the input billed and its cost."""
-    return np.array([(call.window_tokens, call.input_tokens, call.cost_usd or 0) for call in outcomes])
+    """For each call: the window, the input billed, its cost, and the needed lines that it had to read again."""
+    return np.array([(c.window_tokens, c.input_tokens, c.cost_usd or 0, c.signal_lost_tokens) for c in outcomes])
 
 
 def spent(calls: np.ndarray, without: np.ndarray, more_turns: float) -> Spent:
     """Of `amounts`. The work is taken to get longer by `more_turns` where the window differs from `without`."""
     changed = np.minimum(abs(1 - calls[:, 0] / np.maximum(without[:, 0], 1)) / FULL_EFFECT, 1)
-    return Spent(*((1 + more_turns * changed) @ calls[:, 1:]).tolist())
+    return Spent(*((1 + more_turns * changed) @ calls[:, 1:3]).tolist())
 
 
 def _named(policies: Iterable[Policy] | None) -> dict[str, Policy]:
@@ -62,7 +66,7 @@ def _named(policies: Iterable[Policy] | None) -> dict[str, Policy]:
 
 
 def _range(session: Frames, costs: Costs | None) -> Range:
-    return fit_costs(sessions_in(session)) if costs is None else Range(costs, costs, costs)
+    return fit_costs(session) if costs is None else Range(costs, costs, costs)
 
 
 def _totals(series: pl.DataFrame) -> pl.DataFrame:
@@ -78,11 +82,17 @@ def _totals(series: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _bounds(replayer: Replayer, policy: Policy, usual: list[Outcome], costs: Range) -> tuple[float, float, int, int]:
+def _outcomes(threads: list[Replayer], policy: Policy, costs: Costs) -> list[Outcome]:
+    return [outcome for thread in threads for outcome in thread.outcomes(policy, costs)]
+
+
+def _bounds(
+    threads: list[Replayer], policy: Policy, usual: list[Outcome], costs: Range
+) -> tuple[float, float, int, int]:
     # Most policies ignore the costs. The windows cannot show which: a summary or an hour's cache changes only the bill.
-    cheap = replayer.outcomes(policy, costs.cheap)
-    dear = cheap if cheap == usual else replayer.outcomes(policy, costs.dear)
-    recorded = np.array([[step.input] for step in replayer.recording.steps])
+    cheap = _outcomes(threads, policy, costs.cheap)
+    dear = cheap if cheap == usual else _outcomes(threads, policy, costs.dear)
+    recorded = np.array([[step.input] for thread in threads for step in thread.recording.steps])
     cases = (cheap, FEWER_TURNS), (usual, 0), (dear, MORE_TURNS)
     tokens, usd = zip(*(spent(amounts(outcomes), recorded, turns) for outcomes, turns in cases), strict=True)
     return min(usd), max(usd), round(min(tokens)), round(max(tokens))
@@ -91,15 +101,14 @@ def _bounds(replayer: Replayer, policy: Policy, usual: list[Outcome], costs: Ran
 @per_session
 def _replay(s: Frames, policies: dict[str, Policy], limit: int | None, costs: Range, total: bool) -> pl.DataFrame:
     rows, bounds = [], []
-    if s.calls.filter(thread="main").height:
-        replayer = Replayer(s, limit)
-        for name, policy in policies.items():
-            outcomes = replayer.outcomes(policy, costs.usual)
-            rows += [(name, *outcome) for outcome in outcomes]
-            bounds += [_bounds(replayer, policy, outcomes, costs)] if total else []
+    threads = [Replayer(s, limit, thread) for thread in s.calls["thread"].unique(maintain_order=True)]
+    for name, policy in policies.items() if threads else ():
+        outcomes = _outcomes(threads, policy, costs.usual)
+        rows += [(name, *outcome) for outcome in outcomes]
+        bounds += [_bounds(threads, policy, outcomes, costs)] if total else []
     series = pl.DataFrame(rows, schema=SERIES, orient="row")
     if not total:
-        return series
+        return series.join(s.calls.select("call", "thread"), on="call", maintain_order="left")
     totals = _totals(series).hstack(pl.DataFrame(bounds, schema=BOUNDS, orient="row"))
     return totals.with_columns(pl.when(pl.col("cost_usd").is_not_null()).then(pl.col("cost_usd_low", "cost_usd_high")))
 

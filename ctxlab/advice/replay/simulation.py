@@ -1,6 +1,7 @@
 """Run one policy over a recording, and bill every call by one model of the cache."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from ctxlab.advice.replay.books import Books, Entry, Setback
@@ -60,36 +61,50 @@ class Simulation:
     def __init__(self, recording: Recording, misses: set[int] | None, costs: Costs = FREE) -> None:
         self.recording, self.misses, self.costs = recording, misses, costs
         self.books = Books()
+        self.caches = recording.uses_cache or not recording.steps[0].cache_known or misses is None
         self.window = Window(recording.limit, self.books)
-        self.window.token_scale = recording.token_scale
+        self.window.token_scale, self.window.thread = recording.token_scale, recording.thread
+        self.spared: list[Entry] = []  # those that a summary took in the log, and not in this replay
+        self.skipped = False  # the last call only wrote such a summary
         self.allowance = 0.0  # tokens already charged for reading again, which cover the lines that edits need
         self.entries: dict[int, Entry] = {}
         self.previous = 0  # the input of the last call
         self.model: str | None = None
         self.read_again: set[tuple[int, int]] = set()  # episode and passage
 
-    def _advance(self, step: Step) -> None:
+    def _advance(self, step: Step, replaced: bool) -> None:
+        """`replaced` says that the policy's trigger takes the place of the summary that the log shows here."""
         window, books = self.window, self.books
-        window.new_turn, window.committed, window.idle_seconds = step.turn != window.turn, step.after_commit, step.idle
-        window.call, window.turn, window.new = step.call, step.turn, []
+        if not self.skipped:
+            window.new_turn, window.committed, window.idle_seconds, window.new = False, False, 0, []
+        window.new_turn, window.committed = (
+            window.new_turn or step.turn != window.turn,
+            window.committed or step.after_commit,
+        )
+        window.call, window.turn, window.idle_seconds = step.call, step.turn, window.idle_seconds + step.idle
         books.begin_call(step.call)
-        for arrival in step.arriving:
+        for arrival in [*step.unsent, *(a for a in step.arriving if a.typed)] if replaced else step.arriving:
             original = self.entries.get(arrival.replaces) if arrival.replaces else None
             entry = self.entries[arrival.item] = books.arrive(arrival, step.turn)
             if entry in books.positions:
                 window.new.append(entry)
             if original is not None:
                 window.shorten(entry, original.tokens)
-        gone = list(map(self.entries.pop, step.leaving))
-        if step.after_summary:
-            gone += [entry for entry in books.entries if entry.item is None]
-            books.shed = self.allowance = 0
+        gone = [self.entries.pop(item) for item in step.leaving if item in self.entries]
+        spare = max(step.input - step.items, 0)
+        if replaced:
+            self.spared += [*gone, *(self.entries.pop(arrival.item) for arrival in step.unsent)]
+            books.shed = spare - max(books.unattributed - books.shed, 0)
+            gone = []
+        elif step.after_summary:
+            gone += [*self.spared, *(entry for entry in books.entries if entry.item is None)]
+            books.shed, self.allowance, self.spared = 0, 0, []
         for entry in gone:
             if entry in books.positions:
                 books.remove(entry)
         for holding in step.expiring:
-            books.forgive(holding)
-        spare = max(step.input - step.items, 0)
+            if not replaced or (holding.overwritten_call or step.call) < step.call:
+                books.forgive(holding)
         books.shrink = step.input / step.items if step.items and (not spare or not step.movable) else 1.0
         books.unattributed = spare if step.movable else 0
 
@@ -103,7 +118,7 @@ class Simulation:
         if self.books.hour_cache and step.cache_life < step.idle <= HOUR_CACHE and step.call in (self.misses or ()):
             return max(round(self.costs.hour_hits * prefix), min(step.cached, prefix))
         if self.misses is None or not step.cache_known:
-            return 0 if step.idle > step.cache_life else prefix
+            return 0 if step.idle > step.cache_life or not self.caches else prefix
         overhead = min(self.books.fixed, step.cached, tokens)  # often shared with other sessions
         if step.call in self.misses:
             prefix = min(prefix, round(step.cached * tokens / step.input))
@@ -150,9 +165,15 @@ class Simulation:
         return max(step.signal - round(missing * self.books.shrink), 0)
 
     def run(self, policy: Callable[[Window], None]) -> Iterator[Outcome]:
-        books = self.books
+        books, replaces = self.books, getattr(policy, "has_trigger", False)
         for step in self.recording.steps:
-            self._advance(step)
+            self._advance(step, replaced := replaces and step.automatic)
+            self.skipped = replaces and step.summarises
+            if self.skipped:
+                yield Outcome(step.call, books.tokens, 0, 0, 0 if step.tiers else None, None, 0, 0)
+                continue
+            if replaced:  # the log's miss came of its summary
+                step = replace(step, cache_known=False, idle=self.window.idle_seconds)
             before = self._prefix()
             policy(self.window)
             prefix, (extra_calls, read) = self._prefix(), self._recover(step)

@@ -13,6 +13,7 @@ class Window:
         self.limit = limit
         self.entries = self._books.entries  # in order
         self.new: list[Entry] = []  # those that have arrived since the last call
+        self.thread = "main"
         self.call = self.turn = 0
         self.new_turn = False  # this call is its turn's first
         self.committed = False  # the last call's result showed a commit
@@ -75,6 +76,11 @@ class Window:
         old = [entry for entry in self.entries if not (entry.kind == "prompt" and entry.call == self.call)]
         self._replace(self._books.with_partners(old), "handoff", handoff_tokens)
         self._books.restarted = True
+
+    def omit(self, entry: Entry, tokens: int) -> None:
+        """Send an entry without so many of its tokens. This alone can touch the overhead."""
+        if entry in self._books.positions:
+            self._books.resize(entry, max(entry.tokens - tokens, 0), [])
 
     def cache_for_an_hour(self) -> None:
         """From here on, pay the dearer price of cache writes that last an hour."""

@@ -4,13 +4,11 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from ctxlab.readers.agents import Agent, Setting, folder_from
+from ctxlab.readers.agents import Agent, folder_from
+from ctxlab.readers.claude import settings
 from ctxlab.readers.claude.sessions import FORMAT
 from ctxlab.readers.io.records import first_record
 from ctxlab.readers.io.values import string
-
-SETTINGS = "the top-level object of ~/.claude/settings.json"
-RESERVE = 33_000
 
 
 def _homes() -> list[Path]:
@@ -35,7 +33,9 @@ AGENT = Agent(
     "Claude Code",
     (FORMAT,),
     usual_files,
-    tools="Read Edit MultiEdit Write Bash PowerShell Grep Glob Task Agent TodoWrite WebFetch WebSearch",
+    tools="Read Edit MultiEdit Write Bash PowerShell Grep Glob Task Agent TodoWrite WebFetch WebSearch Skill"
+    + " ToolSearch "
+    + " ".join(settings.OPTIONAL_TOOLS),
     notes=r"/\.claude/(plans|projects)/",
     saved_outputs=r"/tool-results/[^/]+$|/tasks/[^/]+\.output$",
     instructions=r"(^|/)(CLAUDE\.md$|\.claude/(skills|plugins)/)",
@@ -45,22 +45,18 @@ AGENT = Agent(
     new_session="/clear",
     compact="/compact",
     shows_overhead="/context",
-    brief="With `ctxlab handoff --hook` as a SessionStart hook (see docs/handoff.md), the brief arrives by itself.",
-    settings={
-        "compact_at": Setting(
-            SETTINGS,
-            '"autoCompactWindow": {}',
-            lambda trigger: trigger + RESERVE,
-            f"Claude Code compacts about {RESERVE:,} tokens below that value.",
-        ),
-        "hour_cache": Setting(SETTINGS, '"promptCacheTtl": "1h"'),
-        "limit_outputs": Setting(
-            SETTINGS,
-            '"bashOutputMaxChars": {}',
-            lambda tokens: 4 * tokens,
-            "A longer shell output becomes a short preview and a path. Read is not touched.",
-            tools=("Bash", "PowerShell"),
-            left_tokens=600,
-        ),
-    },
+    brief="After `ctxlab setup`, the brief arrives by itself.",
+    settings=settings.SETTINGS,
+    settings_file=lambda: _homes()[0] / "settings.json",
+    settings_name="~/.claude/settings.json",
+    triggers=settings.triggers,
+    trigger_keys=settings.trigger_keys,
+    trigger_variable=settings.VARIABLE,
+    omission=settings.omission,
+    project_settings=(".claude/settings.json", ".claude/settings.local.json"),
+    status_line=("statusLine",),
+    has_hooks=True,
+    names_cleared=True,
+    process_variable="CLAUDE_PID",
+    cheaper_model="claude-sonnet-5-5",
 )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ctxlab.readers.content import content_block, mcp_server
-from ctxlab.readers.events import Block, Output, ReadFile
+from ctxlab.readers.events import Block, Output, ReadFile, Share
 from ctxlab.readers.io.values import Record, compact, count, mapping, mappings, sequence, string
 from ctxlab.readers.outputs import command_output, numbered_output
 
@@ -47,6 +47,8 @@ _PREFACE = re.compile(
     re.DOTALL,
 )
 _NUMBERED = re.compile(r"^ *(\d{1,9})(?:[\t→]|$)(.*)", re.MULTILINE)
+_LISTED_SKILL = re.compile(r"^(- (\S+?)(?:: .*|$)(?:\n(?!- ).*)*)", re.MULTILINE)
+_SKILL_FOLDER = re.compile(r"Base directory for this skill: .*?([^/\\\n]+)$", re.MULTILINE)
 _EXIT = re.compile(r"Exit code (\d{1,10})\n?")
 _POLLED = re.compile(r"<(?:output|stdout)>\n?(.*)</(?:output|stdout)>", re.DOTALL)
 _TRAILER = re.compile(r"\n\n?(?:<system-reminder>|Shell cwd was reset to )")
@@ -80,6 +82,8 @@ def user_blocks(content: Any, typed: str, model: str | None) -> list[Block]:
             blocks.append(Block("handback", text, agent=task[1]))
         else:
             blocks.append(Block(kind, text, stopped="interruption" if text.startswith(INTERRUPTED) else None))
+            if skill := _SKILL_FOLDER.match(text):
+                blocks[-1].shares = (Share("skill", skill[1]),)
     if rest:
         blocks.append(block := content_block(typed, rest, model))
         block.as_typed = _slash_command(block.text) if block.text.startswith("<command-") else ""
@@ -107,7 +111,33 @@ def _by_server(texts: list[tuple[str | None, str]]) -> list[Block]:
 
 def tool_definitions(tools: Any) -> list[Block]:
     """`schema`, where present, is the whole definition."""
-    return _by_server([(mcp_server(string(t.get("name"))), compact(t.get("schema") or t)) for t in mappings(tools)])
+    texts = [(string(tool.get("name")), compact(tool.get("schema") or tool)) for tool in mappings(tools)]
+    blocks = _by_server([(mcp_server(name), text) for name, text in texts])
+    for block in blocks:
+        if block.server is None:
+            block.shares = tuple(Share("tool", name, len(text)) for name, text in texts if not mcp_server(name))
+    return blocks
+
+
+def _shares(name: str, attachment: Record) -> tuple[Share, ...]:
+    """The files, skills, servers or hook that an attachment names."""
+    if name == "skill_listing":
+        entries = _LISTED_SKILL.findall(string(attachment.get("content")))
+        return tuple(Share("listed skill", skill, len(entry)) for entry, skill in entries)
+    if name in ("instructions", "nested_memory", "invoked_skills"):
+        kind, key = ("skill", "name") if name == "invoked_skills" else ("file", "path")
+        files = mappings(attachment.get("files") or attachment.get("skills")) or [attachment]
+        return tuple(Share(kind, string(f[key]), len(_words(f.get("content")))) for f in files if string(f.get(key)))
+    if name == "deferred_tools_delta":
+        lines = map(string, sequence(attachment.get("addedLines")))
+        return tuple(Share("server", server, len(line) + 1) for line in lines if (server := mcp_server(line)))
+    if name == "mcp_instructions_delta":
+        pairs = zip(sequence(attachment.get("addedNames")), sequence(attachment.get("addedBlocks")), strict=False)
+        return tuple(
+            Share("server", re.sub(r"[^\w-]", "_", string(server)), len(string(text))) for server, text in pairs
+        )
+    hook = string(attachment.get("hookName")) if name.startswith("hook") else ""
+    return (Share("hook", hook),) if hook else ()
 
 
 def _attached_file(attachment: Record, rendered: str) -> Block:
@@ -159,16 +189,16 @@ def attachment_blocks(record: Record, model: str | None) -> list[Block] | None:
         return [_changed_file(attachment, rendered)]
     kind, field = ATTACHMENTS.get(name, ("hook" if name.startswith("hook") else "injected", ""))
     if rendered:
-        return [Block(kind, rendered)]
+        return [Block(kind, rendered, shares=_shares(name, attachment))]
     if name == "deferred_tools_delta":
         return _by_server([(mcp_server(line), line) for line in map(string, sequence(attachment.get(field)))])
     if name == "mcp_instructions_delta":
-        pairs = zip(sequence(attachment.get("addedNames")), sequence(attachment.get(field)), strict=False)
-        return _by_server([(re.sub(r"[^\w-]", "_", string(server)), string(text)) for server, text in pairs])
+        texts = map(string, sequence(attachment.get(field)))
+        return _by_server([(share.name, text) for share, text in zip(_shares(name, attachment), texts, strict=False)])
     if name in ("task_reminder", "todo_reminder"):
         return [_task_reminder(attachment)]
     if field:
-        return [Block(kind, _words(attachment.get(field)))]
+        return [Block(kind, _words(attachment.get(field)), shares=_shares(name, attachment))]
     if name in UNLOGGED_TEXT:
         return [Block("injected", opaque=True)]
     return [] if name in UNSENT else None

@@ -8,7 +8,7 @@ from ctxlab.readers.claude.billing import stated_totals, stated_window, window_o
 from ctxlab.readers.claude.blocks import HUMAN_ORIGINS, attachment_blocks, result_block, tool_definitions, user_blocks
 from ctxlab.readers.claude.responses import Response, message_id
 from ctxlab.readers.content import content_block
-from ctxlab.readers.events import Block, Request
+from ctxlab.readers.events import Block, Request, Share
 from ctxlab.readers.io.values import Record, mapping, mappings, required, sequence, string
 from ctxlab.readers.log import MAIN, Log, Thread
 from ctxlab.readers.tools import call_block
@@ -111,6 +111,8 @@ class Conversation:
             if kind.endswith("tool_use"):
                 block = call_block(string(part.get("name")), string(part.get("id")) or None, part.get("input"))
                 self.tools[block.call_id] = block.tool
+                if block.tool == "Skill" and (skill := string(mapping(part.get("input")).get("skill"))):
+                    block.shares = (Share("skill", skill),)
             elif kind.endswith("thinking"):
                 block = Block("reasoning", string(part.get("thinking")))
             elif kind.endswith("tool_result"):
@@ -220,7 +222,9 @@ class Conversation:
         if not uuids and head:
             last = tail[-1].serial if tail else self.thread.blocks
             self.preserved = [block for block in self.thread.window if head[0].serial <= block.serial <= last]
-        self.thread.rewrite(self.preserved, "summary")
+        self.thread.rewrite(
+            self.preserved, "summary", {"auto": True, "manual": False}.get(string(metadata.get("trigger")))
+        )
 
     def _restore_preserved(self) -> None:
         """Messages that survive a compaction follow its summary."""

@@ -10,6 +10,13 @@ from ctxlab.readers.log import Thread
 # A relay may give every response one id. Anthropic's own are unique, and any long one is likely to be.
 _ANTHROPIC_ID = re.compile(r"msg_(bdrk_|vrtx_)?01[0-9A-Za-z]{22}")
 LONG_ID = 16
+# Other types, such as previous_message_not_found, say only that the server could not tell.
+MISS_REASONS = {
+    "tools_changed": "tools changed",
+    "system_changed": "system prompt changed",
+    "messages_changed": "changed prefix",
+    "model_changed": "model switch",
+}
 
 
 def message_id(record: Record) -> str:
@@ -56,6 +63,7 @@ class Response:
         message = mapping(record.get("message"))
         usage, call_id = mapping(message.get("usage")), self.call_id(record)
         iterations = mappings(usage.get("iterations"))
+        reason = mapping(mapping(message.get("diagnostics")).get("cache_miss_reason"))
         self.stopped |= bool(message.get("stop_reason"))
         for n, fields in enumerate(iterations if len(iterations) > 1 else [usage]):
             advice = fields.get("type") == "advisor_message"
@@ -67,4 +75,5 @@ class Response:
             request.model = string(fields.get("model") or message.get("model")) or None
             request.kind = "compaction" if fields.get("type") == "compaction" else "turn"
             request.service = service_of(fields if advice else usage | fields, request.service)
+            request.miss_reason = MISS_REASONS.get(string(reason.get("type")), request.miss_reason)
             request.usage = usage_of(fields, self.stopped) or request.usage

@@ -6,7 +6,7 @@ from typing import Any
 from ctxlab.readers.codex.files import UUID
 from ctxlab.readers.codex.outputs import as_sent, parse_outputs
 from ctxlab.readers.content import content_block, mcp_server
-from ctxlab.readers.events import Block, Other, Script
+from ctxlab.readers.events import Block, Other, Script, Share
 from ctxlab.readers.io.values import Record, compact, embedded, mapping, mappings, sequence, string
 from ctxlab.readers.tools import intents
 
@@ -74,6 +74,8 @@ def message_blocks(item: Record, model: str | None) -> list[Block]:
             agent = UUID.search(text[:200]) if kind == "handback" else None
             blocks.append(Block(kind, text, agent=agent[0] if agent else None))
             blocks[-1].stopped = "interruption" if text.startswith("<turn_aborted>") else None
+            if kind == "instructions":
+                blocks[-1].shares = (Share("file", "AGENTS.md"),)
             blocks[-1].typed_command = shell[1] if (shell := SHELL_INPUT.match(text)) else ""
         else:
             typed.append(part)

@@ -16,6 +16,12 @@ def usual_files() -> Iterator[Path]:
         yield from [*home.glob("state.db"), *sorted(home.glob("profiles/*/state.db"))]
 
 
+def _triggers(_: str, limit: int | None) -> tuple[int | None, int | None]:
+    """From its source and its issues; not run."""
+    trigger = limit and min(max(round(limit * (0.75 if limit < 512_000 else 0.5)), 64_000), 256_000)
+    return trigger, trigger
+
+
 AGENT = Agent(
     "hermes",
     "Hermes",
@@ -26,4 +32,5 @@ AGENT = Agent(
     instructions=r"(^|/)\.hermes/(skills|plugins)/",
     new_session="/new",
     compact="/compress",
+    triggers=_triggers,
 )

@@ -23,4 +23,5 @@ AGENT = Agent(
     tools="read edit write bash exec",
     new_session="/new",
     compact="/compact",
+    triggers=lambda _, limit: (trigger := limit and limit - min(20_000, limit // 4), trigger),
 )

@@ -21,7 +21,8 @@ def main(folder: str, most: str = "14") -> None:
     h, whole, longest = ctxlab.load_history(folder), 0, 0
     pauses = analysis.cache_misses(h).filter(cause=IDLE, thread="main").sort("extra_usd", descending=True)
     prompts = h.turns.join(h.items, on=["session_id", "item"]).select("session_id", "thread", "turn", "line")
-    pauses = pauses.join(prompts, on=["session_id", "thread", "turn"], maintain_order="left").head(int(most))
+    pauses = pauses.join(prompts, on=["session_id", "thread", "turn"], maintain_order="left")
+    pauses = pauses.unique(["session_id", "turn"], keep="first", maintain_order=True).head(int(most))
     for key, line in pauses["session_id", "line"].iter_rows():
         with tempfile.TemporaryDirectory() as scratch, open_text(h.sources[key].path) as stream:
             (cut := Path(scratch, "cut.jsonl")).write_text("".join(islice(stream, line - 1)), errors="replace")

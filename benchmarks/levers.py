@@ -3,8 +3,8 @@
     python -m benchmarks.levers RIG.py NPM_PREFIX [SEED]
 
 The rig plays the model on a loopback server; it is not part of this repository. Each setting is written by the code
-behind `ctxlab plan --apply`, over a file that holds a looser value. Exits with 1 if a run does not finish, or a forecast
-is more than 5% off.
+behind `ctxlab plan --apply`, over a file that holds a looser value. Exits with 1 if a run does not finish, or a
+forecast is more than 5% off.
 """
 
 import json

@@ -14,7 +14,7 @@ from ctxlab.tables.frames import Frames
 from ctxlab.wording import day
 
 ENOUGH_SESSIONS = 5  # on each side
-ENOUGH_SIGNS = 3  # sessions that show a step at work
+LUCK = 0.005  # just above the chance that five and five sessions part cleanly
 YES, PARTLY, NO, UNKNOWN = "yes", "partly", "no", "can't tell"
 TOO_EARLY = "too early to tell"
 # Each measure, as a sum over sessions and what it is divided by.
@@ -56,22 +56,33 @@ def figures(s: Frames, steps: list[dict[str, Any]]) -> pl.DataFrame:
     return rows.select("session_id", "started", *(pl.col(name).cast(kind) for name, kind in FIGURES.items()))
 
 
+def _chance(before: pl.Series, after: pl.Series) -> float:
+    """That so many of the sessions which show it at work would fall on the later side by luck: Fisher's exact test."""
+    shown, later, at_work = before.count() + after.count(), after.count(), int(before.sum()) + int(after.sum())
+    ways = (math.comb(at_work, n) * math.comb(shown - at_work, later - n) for n in range(int(after.sum()), later + 1))
+    return sum(ways) / math.comb(shown, later)
+
+
 def _taken(before: pl.Series, after: pl.Series) -> str:
     """Only a step that was seldom at work before, and often is now. Sessions that show neither say nothing."""
     if min(len(before), len(after)) < ENOUGH_SESSIONS or not after.count():
         return UNKNOWN
     was, now = before.sum() / max(before.count(), 1), after.sum() / after.count()
-    if after.sum() >= ENOUGH_SIGNS and now >= 0.75 and was <= 0.2:
-        return YES
-    if after.sum() >= ENOUGH_SIGNS and now >= 0.5 and was == 0:
-        return PARTLY
-    return UNKNOWN if now >= 0.75 else NO
+    if now < 0.5:
+        return NO
+    if was > 0.1 or _chance(before, after) > LUCK:
+        return UNKNOWN
+    return YES if now >= 0.75 else PARTLY
 
 
-def _spread(side: np.ndarray, seed: int) -> tuple[float, float]:
-    """The variance of a side's ratio, and how many equal sessions it is worth: a few large ones can be most of it."""
-    worth = min(float(column.sum() ** 2 / (column**2).sum()) for column in side.T if column.any())
-    return float(np.nanvar(ratios(side, seed))) * worth / max(worth - 1, 0.25), worth
+def _spread(side: np.ndarray, both: np.ndarray) -> tuple[float, float]:
+    """The variance of a side's ratio, and how many equal sessions it is worth: a few large ones can be most of it.
+
+    A side that happens to lack such sessions looks too steady, so it is given at least the spread of both together.
+    """
+    worth = min(float(column.sum() ** 2 / (column**2).sum()) for column in side.T)
+    own = float(np.nanvar(ratios(side))) * worth / max(worth - 1, 0.25)
+    return max(own, float(np.nanvar(ratios(both))) * len(both) / len(side)), worth
 
 
 def _change(before: np.ndarray, after: np.ndarray) -> tuple[float | None, ...]:
@@ -84,9 +95,10 @@ def _change(before: np.ndarray, after: np.ndarray) -> tuple[float | None, ...]:
         return old, new, None, None, None
     if not new or min(np.count_nonzero(side[:, 1]) for side in (before, after)) < ENOUGH_SESSIONS:
         return old, new, new / old - 1, None, None
-    (first, few), (second, others) = _spread(before, 0), _spread(after, 1)
+    sides = before / (old, 1), after / (new, 1)
+    (first, few), (second, others) = (_spread(side, np.concatenate(sides)) for side in sides)
     freedom = max(min(few, others) - 1, 2)
-    reach = (1.96 + 2.4 / freedom + 4.5 / freedom**2) * math.sqrt(first / old**2 + second / new**2)  # Student's t
+    reach = (1.96 + 2.4 / freedom + 4.5 / freedom**2) * math.sqrt(first + second)  # Student's t
     return old, new, new / old - 1, *(new / old * math.exp(sign * reach) - 1 for sign in (-1, 1))
 
 

@@ -13,6 +13,7 @@ from ctxlab.advice.replay.runner import FEWER_TURNS, MORE_TURNS
 from ctxlab.advice.snippets import snippet
 from ctxlab.advice.subjects import Saving, Subject, levers_in_force, total
 from ctxlab.advice.thresholds import WORTH_LEAVING, Thresholds, default_for, keep
+from ctxlab.context.collector import collector_paused
 from ctxlab.locations import shown_path
 from ctxlab.readers.registry import AGENTS
 from ctxlab.readers.settings import InForce, in_force, is_own, value_at
@@ -100,10 +101,10 @@ class Planner:
         return self.saving(lever) >= max(MIN_SHARE * self.whole, MIN_USD if self.priced else MIN_TOKENS)
 
     def _sound(self, lever: Lever) -> bool:
-        return self._large(lever) and all(self.saving(lever, case) > 0 for case in (DEAR, CHEAP))
+        return all(self.saving(lever, case) > 0 for case in (DEAR, CHEAP))
 
     def _gentlest(self, group: list[Lever]) -> Lever | None:
-        """The last alternative that keeps most of the best one's saving.
+        """The last alternative that keeps most of the best one's saving, and that saves enough.
 
         A trigger that the user has set competes too, or else each plan would tighten the one before.
         """
@@ -111,7 +112,7 @@ class Planner:
         kept = levers.compaction(self.agent, set_at) if set_at else None
         worths = {lever: self.saving(lever, as_installed=bool(kept)) for lever in [*group, *filter(None, [kept])]}
         enough = [lever for lever in reversed(worths) if worths[lever] >= MOST_OF_THE_SAVING * max(worths.values())]
-        return None if kept in enough else next(filter(self._sound, enough), None)
+        return None if kept in enough else next(filter(self._large, enough), None)
 
     def trial(self, lever: Lever) -> dict[str, Any]:
         savings = self.savings(lever)
@@ -159,9 +160,12 @@ class Planner:
             if not offers:
                 break
             lever, taken = max(offers, key=lambda offer: self.saving(offer[0]))
-            steps.append(Step(lever, self._row(lever)))
-            self.chosen.append(lever)
-            groups.remove(taken)
+            if self._sound(lever):
+                steps.append(Step(lever, self._row(lever)))
+                self.chosen.append(lever)
+                groups.remove(taken)
+            else:
+                taken.remove(lever)
         numbers = {step.lever.title: step.row["step"] for step in steps}
         return steps, [trial | {"step": numbers.get(trial["title"])} for trial in trials if trial["sessions"]]
 
@@ -186,6 +190,7 @@ def unused_overhead(s: Frames, keys: list[str], settings: InForce) -> set[Source
     return unused
 
 
+@collector_paused()
 def _planned(s: Frames, as_installed: bool) -> tuple[list[Step], list[dict[str, Any]]]:
     """The agent with the most input comes first. A log with no usage at all is too far off to plan from."""
     facts = levers.thread_facts(s).partition_by("session_id", as_dict=True)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctxlab.advice.levers import Lever, Thread, hour_cache, output_limit
+from ctxlab.advice.levers import OUTPUT_LIMIT, Lever, Thread, hour_cache, output_limit
 from ctxlab.advice.replay.costs import Costs
 from ctxlab.advice.replay.policies import CompactAt, Policy
 from ctxlab.advice.replay.runner import Replayer, amounts, spent
@@ -50,6 +50,7 @@ class Subject:
     def __init__(self, s: Frames, threads: list[Thread], settings: InForce, is_own: bool) -> None:
         self.s, self.row, self.in_force = s, s.sessions.row(0, named=True), levers_in_force(settings)
         self.threads = [thread | self._triggers(thread, settings, is_own) for thread in threads if thread["peak"]]
+        self.least_output = min(settings.tokens("limit_outputs") or OUTPUT_LIMIT, OUTPUT_LIMIT) // 2
         self._known: dict[tuple[str, str], np.ndarray] = {}
 
     @staticmethod
@@ -64,6 +65,8 @@ class Subject:
     @cached_property
     def _replayers(self) -> dict[str, Replayer]:
         replayers = {thread["thread"]: Replayer(self.s, thread=thread["thread"]) for thread in self.threads}
+        for replayer in replayers.values():
+            replayer.recording.coarsen(self.least_output)
         self.s.settle()
         return replayers
 

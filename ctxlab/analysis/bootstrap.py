@@ -15,19 +15,19 @@ def clusters(rows: pl.DataFrame) -> GroupBy:
     return rows.group_by(cluster=pl.coalesce("project", "session_id") if several else "session_id")
 
 
-def resampled(sums: Any, seed: int = 0) -> Any:
+def resampled(sums: Any) -> Any:
     """From an array with each cluster's sums along its first axis: the totals of each resample, along that axis."""
     import numpy as np
 
-    weights = np.random.default_rng(seed).multinomial(len(sums), [1 / len(sums)] * len(sums), RESAMPLES)
+    weights = np.random.default_rng(0).multinomial(len(sums), [1 / len(sums)] * len(sums), RESAMPLES)
     return np.tensordot(weights, np.asarray(sums, float), axes=1)
 
 
-def ratios(sums: Any, seed: int = 0) -> Any:
+def ratios(sums: Any) -> Any:
     """Σ top ÷ Σ bottom in each resample, from a row of (top, bottom) for each cluster. NaN where there is no bottom."""
     import numpy as np
 
-    top, bottom = resampled(sums, seed).T
+    top, bottom = resampled(sums).T
     return top / np.where(bottom > 0, bottom, np.nan)
 
 

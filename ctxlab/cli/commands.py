@@ -172,17 +172,23 @@ def _print_plan(args: Namespace, h: "History") -> None:
 
 def history(args: Namespace) -> None:
     options = _given(args, *FILTERS) | {name: value for name, value in args.parameters.items() if name in FILTERS}
-    h = _load_history(paths := _paths(args), options)
-    h = h.without_words() if args.redact else h
+    paths = _paths(args)
     if args.report or args.output:
         from ctxlab.report.reports import write_history
 
-        if not len(h):
-            raise TranscriptError(f"{', '.join(paths) or 'the usual places'}: no session was found")
+        def load() -> None:
+            if not len(_load_history(paths, options)):
+                raise TranscriptError(f"{', '.join(paths) or 'the usual places'}: no session was found")
+
         print(
-            write_history(args.output, {"paths": paths} | options | _given(args, "redact") | args.parameters, args.keep)
+            write_history(
+                args.output, {"paths": paths} | options | _given(args, "redact") | args.parameters, args.keep, load
+            )
         )
-    elif args.json:
+        return
+    h = _load_history(paths, options)
+    h = h.without_words() if args.redact else h
+    if args.json:
         from ctxlab.tables.frames import json_safe
 
         sessions = [json_safe(row) for row in h.sessions.iter_rows(named=True)]

@@ -1,14 +1,14 @@
 """From a source to its tables: read, size, reconcile, divide, label."""
 
-import gc
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from itertools import accumulate, chain, count
 from pathlib import Path
 
 from ctxlab.actions.repository import Repository, git_folder, named_repository
 from ctxlab.context import roles
+from ctxlab.context.collector import collector_paused
 from ctxlab.context.delegation import delegated_edits
 from ctxlab.context.episodes import find_episodes, own_calls
 from ctxlab.context.headline import main_model, session_row, thread_row
@@ -37,18 +37,6 @@ class Built:
     tables: Tables
     request_ids: list[str] = field(default_factory=list)  # by which a history finds the calls that files repeat
     matched: list[str] = field(default_factory=list)  # the user's globs and keys of prices that had a match
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A build makes millions of objects that all live to its end; scanning them would take a third of its time."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
 
 
 def _doubts(log: Log, traces: list[Trace], unlogged: list[Unlogged], pricing: Pricing) -> list[Row]:
@@ -158,5 +146,5 @@ def _build(source: Source, options: Options, repository: Repository | None) -> B
 
 
 def build(source: Source, options: Options) -> Built:
-    with _collector_paused(), named_repository(options.repo) if options.repo else nullcontext() as repository:
+    with collector_paused(), named_repository(options.repo) if options.repo else nullcontext() as repository:
         return _build(source, options, repository)

@@ -58,7 +58,9 @@ class ThreadRecorder:
             block.release()
 
     def _measure(self, block: Block) -> Item:
-        item = Item(block, count_tokens(block.text), self.secrets.see(block, PREVIEW_LENGTH)[:PREVIEW_LENGTH])
+        asked = self.effects.issued.get(block.call_id) if block.kind == "tool_output" else None
+        length = 0 if asked and asked[0].title else PREVIEW_LENGTH  # an item with a title has no preview
+        item = Item(block, count_tokens(block.text), self.secrets.see(block, length)[:length])
         item.parts = shared_parts(block, KIND_LABELS.get(block.kind, "narration")) if block.shares else ()
         block.cwd, block.tool = intern(block.cwd), block.tool and intern(block.tool)
         if block.kind in ("prompt", "message"):

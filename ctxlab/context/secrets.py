@@ -61,6 +61,7 @@ _LAST_FIELD = re.compile(r"""(?:\bpassword |^(?:[^:\s]+:){4}|^[^:\s]+:(?=\$))(\S
 _WORD = re.compile(r"[\w+/=.~!@#$%^&*-]{6,}")
 _HARMLESS = re.compile(r"(?i)true|false|null|none|[\d.^~,]{1,8}|[|>-]+|\$\{?\w+\}?|\[masked\]")
 _LIKELY_HARMLESS = re.compile(rf"{_HARMLESS.pattern}|(?-i:[a-z]{{1,10}})|[-$~].*|(https?:)?/[^@]*")
+_MAY_NAME_A_FILE = re.compile(r":[^\s/]|-\d+-|diff --git|==> |\*\*\* ")
 _CHECKSUM = re.compile("(?i)sum$|hash$|integrity")
 # What is worth a closer look, as Polars' regular expressions, which scan a long session many times faster.
 _NAMES_A_FILE = rf"""(?m-u)(?:^|\\n|[ /:"])(?:{SECRET_FILES})(?::|-\d+-| <==|$|\\n)"""
@@ -149,8 +150,10 @@ class Secrets:
         self._characters += len(text)
         if self._characters > BATCH_CHARACTERS:
             self._catch_up()
+        if characters == 0:
+            return ""
         opening = text if characters is None else text[: characters + MARGIN]
-        if not secrecy and not ("\n" in opening and re.search(r"\.env|key|secret|cred|\.tf|rc\b|token|pass", opening)):
+        if not secrecy and not _MAY_NAME_A_FILE.search(opening):
             return opening
         return without(opening, (span for _, span in _disclosed(opening, secrecy)))
 

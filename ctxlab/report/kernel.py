@@ -21,7 +21,8 @@ from ctxlab.locations import IN_REPORT
 from ctxlab.report import FORMAT_CHECKERS
 
 # The kernel loads its libraries while we read the transcript.
-OPENING = f"import sys; sys.modules.update(dict.fromkeys({FORMAT_CHECKERS})); import ctxlab.notebook, pandas"
+OPENING = f"import gc, sys; gc.set_threshold(100_000); sys.modules.update(dict.fromkeys({FORMAT_CHECKERS}))"
+OPENING += "; import ctxlab.notebook, pandas"
 OPTIONS = [f"--IPKernelApp.exec_lines={OPENING}", "--IPKernelApp.ignore_cwd=True"]
 LONGEST_SOCKET_FOLDER = 80
 T = TypeVar("T")
@@ -84,9 +85,13 @@ def _in_background(work: Callable[[], T]) -> Future[T]:
 
 
 def on_kernels(
-    work: Callable[[Kernel], T], meanwhile: Callable[[], object], count: int = 1, **variables: Any
+    work: Callable[[Kernel], T],
+    meanwhile: Callable[[], object],
+    count: int = 1,
+    first: Callable[[], object] = tuple,
+    **variables: Any,
 ) -> list[T]:
-    """Run `work` once on each of some new kernels. If this thread is interrupted, they are killed at once.
+    """Run `work` once on each of some new kernels, after `first`. If this thread is interrupted, they are killed.
 
     On the main thread, papermill would take over the signals, and report one as a dead kernel.
     """
@@ -98,7 +103,9 @@ def on_kernels(
             kernel.disconnect()
 
     with ExitStack() as stack:
-        futures = [_in_background(partial(run, stack.enter_context(_running(variables)))) for _ in range(count)]
+        kernels = [stack.enter_context(_running(variables)) for _ in range(count)]
+        first()
+        futures = [_in_background(partial(run, kernel)) for kernel in kernels]
         try:
             meanwhile()
             while wait(futures, timeout=POLL_SECONDS).not_done:

@@ -206,9 +206,17 @@ def write_report(
     return on_kernels(lambda kernel: _report(request, kernel, output, tell), _prepare)[0]
 
 
-def write_history(output: Path | None, parameters: dict[str, Any], /, keep: bool = False, **variables: Any) -> Path:
+def write_history(
+    output: Path | None,
+    parameters: dict[str, Any],
+    /,
+    keep: bool = False,
+    load: Callable[[], object] = tuple,
+    **variables: Any,
+) -> Path:
+    """`load` fills the cache while the kernel starts."""
     request = Request([notebooks.ours("08_history")], parameters, keep)
     target = _destination(output, _own_name("history.html", parameters))
     notebooks.check_parameters(request.notebooks, parameters)
-    on_kernels(lambda kernel: _write(request, kernel, "ctxlab: history", target), _prepare, **variables)
+    on_kernels(lambda kernel: _write(request, kernel, "ctxlab: history", target), _prepare, first=load, **variables)
     return target

@@ -61,6 +61,7 @@ class Books:
         self.copies: dict[int, int] = defaultdict(int)
         self.missing: dict[str, dict[int, Holding]] = defaultdict(dict)  # by path: passages of which no copy is left
         self.missing_tokens: dict[str, int] = defaultdict(int)
+        self.expired: set[int] = set()  # passages that the recorded window no longer holds, so no policy can lose
         self.hour_cache = False
         self.begin_call(0)
 
@@ -72,7 +73,8 @@ class Books:
 
     @property
     def tokens(self) -> int:
-        return max(round(self.total * self.shrink + max(self.unattributed - self.shed, 0)), 1)
+        spare = self.unattributed - self.shed
+        return round(self.total * self.shrink + (spare if spare > 0 else 0)) or 1
 
     def unchanged_tokens(self) -> int:
         """The start of the window that nothing has touched since the last call."""
@@ -84,12 +86,12 @@ class Books:
     def arrive(self, arrival: Arrival, turn: int) -> Entry:
         """The entry stays out if it answers a tool call that was dropped."""
         call_id, holdings = arrival.tool_call_id, arrival.holdings
-        entry = Entry(
-            arrival.item, arrival.kind, arrival.tokens, self.call, turn, call_id, arrival.action, arrival.fixed
-        )
-        entry.tool = arrival.tool
-        if holdings and (repeats := [holding for holding in holdings if self.copies[holding.passage]]):
-            self.repeats[entry], entry.repeated_tokens = repeats, sum(holding.tokens for holding in repeats)
+        item, kind, tokens, _, action, tool, _, fixed, *_ = arrival
+        entry = Entry(item, kind, tokens, self.call, turn, call_id, action, fixed, 0, tool)
+        if holdings:
+            self.expired.difference_update([holding.passage for holding in holdings])
+            if repeats := [holding for holding in holdings if self.copies[holding.passage]]:
+                self.repeats[entry], entry.repeated_tokens = repeats, sum(holding.tokens for holding in repeats)
         if call_id and arrival.kind == "tool_call":
             self.dropped_calls.discard(call_id)  # some agents use an id again
             self.pairs[call_id] = []
@@ -117,13 +119,21 @@ class Books:
     def append(self, entry: Entry, holdings: list[Holding]) -> None:
         self.insert(entry, self.positions[self.entries[-1]] if self.entries else 0, holdings)
 
-    def remove(self, entry: Entry) -> None:
-        near = bisect_left(self.entries, self.positions[entry], key=self.positions.__getitem__)
-        del self.entries[self.entries.index(entry, near)]
-        self._count(entry, -entry.tokens)
-        self._touch(entry)
-        self._release(self.holdings.pop(entry))
-        del self.positions[entry]
+    def remove(self, entries: list[Entry]) -> None:
+        """Those that are present."""
+        first = math.inf
+        for entry in entries:
+            if (position := self.positions.get(entry)) is not None:
+                first = min(first, position)
+                self._touch(entry)
+                self._count(entry, -entry.tokens)
+                if holdings := self.holdings.pop(entry):
+                    self._release(holdings)
+        if first < math.inf:
+            start = bisect_left(self.entries, first, key=self.positions.__getitem__)
+            for entry in entries:
+                self.positions.pop(entry, None)
+            self.entries[start:] = filter(self.positions.__contains__, self.entries[start:])
 
     def resize(self, entry: Entry, tokens: int, holdings: list[Holding]) -> None:
         self._count(entry, tokens - entry.tokens)
@@ -150,6 +160,10 @@ class Books:
             if self.missing_tokens[holding.path]:
                 self.forgive(holding)
 
+    def expire(self, holding: Holding) -> None:
+        self.expired.add(holding.passage)
+        self.forgive(holding)
+
     def forgive(self, holding: Holding) -> None:
         if missing := self.missing[holding.path].pop(holding.passage, None):
             self.missing_tokens[holding.path] -= missing.tokens
@@ -158,7 +172,7 @@ class Books:
         for holding in holdings:
             self.copies[holding.passage] -= 1
             alive = holding.overwritten_call is None or holding.overwritten_call >= self.call
-            if alive and holding.tokens and not self.copies[holding.passage]:
+            if alive and holding.tokens and not self.copies[holding.passage] and holding.passage not in self.expired:
                 self.missing[holding.path][holding.passage] = holding
                 self.missing_tokens[holding.path] += holding.tokens
 

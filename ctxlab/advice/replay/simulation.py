@@ -90,7 +90,7 @@ class Simulation:
                 window.new.append(entry)
             if original is not None:
                 window.shorten(entry, original.tokens)
-        gone = [self.entries.pop(item) for item in step.leaving if item in self.entries]
+        gone = [self.entries.pop(item) for item in step.leaving if item in self.entries] if step.leaving else []
         spare = max(step.input - step.items, 0)
         if replaced:
             self.spared += [*gone, *(self.entries.pop(arrival.item) for arrival in step.unsent)]
@@ -99,12 +99,10 @@ class Simulation:
         elif step.after_summary:
             gone += [*self.spared, *(entry for entry in books.entries if entry.item is None)]
             books.shed, self.allowance, self.spared = 0, 0, []
-        for entry in gone:
-            if entry in books.positions:
-                books.remove(entry)
+        if gone:
+            books.remove(list(dict.fromkeys(gone)))
         for holding in step.expiring:
-            if not replaced or (holding.overwritten_call or step.call) < step.call:
-                books.forgive(holding)
+            books.expire(holding)
         books.shrink = step.input / step.items if step.items and (not spare or not step.movable) else 1.0
         books.unattributed = spare if step.movable else 0
 
@@ -124,10 +122,10 @@ class Simulation:
             prefix = min(prefix, round(step.cached * tokens / step.input))
         return max(prefix, overhead)
 
-    def _summaries(self, step: Step, prefix: int) -> list[tuple[int, int, int]]:
-        """Input, cached input and output of the calls that wrote the policy's summaries."""
+    def _summaries(self, step: Step, prefix: int) -> list[tuple[float, float, float, float]]:
+        """The count, input, cached input and output of the calls that wrote the policy's summaries."""
         return [
-            (size, self._cached(step, min(prefix, size), size) if reuses_cache else 0, output)
+            (1, size, self._cached(step, min(prefix, size), size) if reuses_cache else 0, output)
             for size, output, reuses_cache in self.books.summaries
         ]
 
@@ -179,7 +177,7 @@ class Simulation:
             prefix, (extra_calls, read) = self._prefix(), self._recover(step)
             size = books.tokens if step.items else step.input
             cached = 0 if books.restarted else self._cached(step, prefix, size)
-            bills: list[tuple[float, float, float, float]] = [(1, *bill) for bill in self._summaries(step, before)]
+            bills = self._summaries(step, before) if books.summaries else []
             if extra_calls:  # the window grows as they read; the recorded call pays for sending it the first time
                 midway = size - read / 2
                 bills.append(

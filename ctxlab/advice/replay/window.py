@@ -27,10 +27,8 @@ class Window:
 
     def drop(self, entries: Iterable[Entry]) -> None:
         """Remove entries. A tool call and its result always go together, and overhead stays."""
-        for entry in self._books.with_partners(entries):
-            self._books.remove(entry)
-            if entry.tool_call_id:
-                self._books.dropped_calls.add(entry.tool_call_id)
+        self._books.remove(entries := self._books.with_partners(entries))
+        self._books.dropped_calls.update(entry.tool_call_id for entry in entries if entry.tool_call_id)
 
     def shorten(self, entry: Entry, tokens: int) -> None:
         """Cut an entry to that size, keeping the file lines that fit at its two ends."""

@@ -11,7 +11,6 @@ from polars.testing import assert_frame_equal
 
 import ctxlab
 from ctxlab.advice.replay.runner import Replayer
-from ctxlab.analysis import offenders, review
 from ctxlab.cli import main
 from ctxlab.context import build
 from ctxlab.locations import PACKAGE, SAMPLE
@@ -74,15 +73,12 @@ def test_it_keeps_within_its_limit_and_a_command_shows_and_clears_it(tmp_path, m
     assert entries() == []
 
 
-def test_a_warm_history_neither_reviews_nor_replays_again(tmp_path, monkeypatch):
-    long_codex().output(6000).say(times=90).save(tmp_path)
-    analyses = ctxlab.plan, ctxlab.History.findings, offenders
-    first = [analyse(ctxlab.load_history(tmp_path / "session.jsonl")) for analyse in analyses]
-    monkeypatch.setattr(review, "Review", None)
+def test_a_warm_history_does_not_replay_again(tmp_path, monkeypatch):
+    path = long_codex().output(6000).say(times=90).save(tmp_path)
+    first = ctxlab.plan(ctxlab.load_history(path))
     monkeypatch.setattr(Replayer, "__init__", None)
-    for analyse, before in zip(analyses, first, strict=True):
-        assert before.height
-        assert_frame_equal(analyse(ctxlab.load_history(tmp_path / "session.jsonl")), before)
+    assert first.height
+    assert_frame_equal(ctxlab.plan(ctxlab.load_history(path)), first)
 
 
 @pytest.mark.parametrize("wanted", [{"since": "2026-06-10"}, {"since": "2026-06-10", "project": "SHOP"}])

@@ -33,7 +33,7 @@ def test_status_counts_what_has_arrived_since_the_last_call(tmp_path, capsys):
     now = status(script.load(tmp_path))
     assert (now["window_tokens"], now["labels"]["not yet sent"], now["warning"]) == (6013, 5010, False)
     assert main(["status", str(script.output(1000).save(tmp_path))]) == 0
-    assert "Warning: the window is past 70%" in capsys.readouterr().out
+    assert "Warning: the agent will soon compact" in capsys.readouterr().out
     assert status(script.compact().load(tmp_path))["window_tokens"] == script.window
 
 
@@ -92,7 +92,7 @@ def test_the_sdks_client_calls_each_tool(home):
     names, (*answers, refusal, no_plan) = ask_mcp(*calls, ("status", {"session": "absent.jsonl"}), ("plan", {}))
     summary, fullness, brief, page = texts = [answer.content[0].text for answer in answers]
     assert names == ["summary", "status", "handoff", "report", "plan"]
-    assert "49 calls" in summary and "258.4K" in fullness and "# Handoff" in brief
+    assert "49 calls" in summary and "compacts by itself" in fullness and "# Handoff" in brief
     assert "What happened" in Path(page).read_text(encoding="utf-8")
     assert Path(f"{page}.source").read_text() == str(SAMPLE)
     assert max(map(count_tokens, texts)) <= 1000
@@ -160,7 +160,7 @@ def test_mcp_follows_its_agent_through_a_clear_and_names_an_unwritable_cache(thr
     assert "Mend the cart" in brief.content[0].text
     assert page.is_error and f"{home / 'file/cache/reports'}: cannot write to the cache (" in page.content[0].text
     h = ctxlab.load_history()
-    assert plan.content[0].text == plan_text(ctxlab.plan(h).to_dicts(), h.sessions.to_dicts())
+    assert plan.content[0].text == plan_text(h)
 
 
 def test_the_data_dictionary_is_current():

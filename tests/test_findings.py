@@ -4,7 +4,7 @@ import pytest
 
 import ctxlab
 from ctxlab.analysis import offenders
-from ctxlab.analysis.findings import CHECKS, findings
+from ctxlab.analysis.findings import KINDS, findings
 from tests.scripts import Claude, Codex, filler, source, text_of
 
 A = source("a", 400)
@@ -33,10 +33,20 @@ def rediscovery(bad):
 def unused_server(bad):
     tools = [{"name": "mcp__tracker__find", "description": filler(3000), "input_schema": {}}]
     log = Claude().record("attachment", attachment={"type": "prompt_snapshot", "tools": tools}).prompt()
-    return log.tool(4000, "Bash" if bad else "mcp__tracker__find", {}, "ok").answer(4050).answer(4060)
+    return log.tool(4000, "Bash" if bad else "mcp__tracker__find", {}, "ok").answer(50, cache_read_input_tokens=4000)
+
+
+def cached(share):
+    log = Claude().prompt()
+    for n in range(12):
+        held = round(share * (20_000 + 100 * (n - 1))) if n else 0
+        log.answer(20_000 + 100 * n - held, cache_read_input_tokens=held)
+    return log
 
 
 SESSIONS = {
+    "no_cache": lambda bad: cached(0 if bad else 1),
+    "cache_miss": lambda bad: (Codex(15_000).prompt().say().model("gpt-5.4") if bad else Codex().prompt()).say(times=2),
     "past_commit": past_commit,
     "wide_search": lambda bad: Codex().prompt().output(3500, "rg cart" if bad else "make").say(times=3),
     "large_page": lambda bad: Codex().prompt().output(6000 if bad else 2000, "curl https://example.org").say(times=3),
@@ -52,12 +62,12 @@ SESSIONS = {
     "heavy_overhead": lambda bad: Codex(40_000 if bad else 15_000).prompt().say(times=3),
     "unused_server": unused_server,
     "rediscovery": rediscovery,
-    "cache_expiry": lambda bad: Codex(15_000).prompt().say().idle(25 * 60 if bad else 1).prompt().say(),
+    "cache_expiry": lambda bad: (Codex(15_000).prompt().say().idle(25 * 60) if bad else Codex().prompt().say()).say(),
 }
 
 
 def test_every_kind_has_a_session():
-    assert [check.__name__ for check in CHECKS] == list(SESSIONS)
+    assert KINDS.keys() == SESSIONS.keys()
 
 
 @pytest.mark.parametrize("kind", SESSIONS)
@@ -101,14 +111,14 @@ def test_a_look_before_an_edit_or_at_lines_that_it_wrote_is_no_waste(tmp_path):
         assert "reread" not in findings(script.say(times=3).load(tmp_path))["kind"]
 
 
-def test_the_advice_fits_the_evidence(tmp_path):
-    def advice(script):
-        return findings(script.say(times=3).load(tmp_path))["action"].item()
+def test_a_finding_names_a_lever_only_if_it_would_cut_it(tmp_path):
+    def lever(script):
+        return findings(script.say(times=3).load(tmp_path))["lever"].item()
 
-    assert "--stat" in advice(Codex().prompt().output(6000, "git diff main"))
-    assert "subagent" in advice(Codex().prompt().output(6000, "curl https://example.org"))
-    assert "not logged" in advice(Codex(40_000).prompt())
-    assert "break" not in advice(Codex(15_000).model("gpt-5.4").prompt().say().idle(12).prompt())
+    assert lever(Codex().prompt().output(6000, "git diff main")) == "limit_outputs"
+    assert lever(Codex(15_000).prompt().say().idle(25 * 60).prompt()) == "new_session_after_pause"
+    assert lever(Codex(40_000).prompt()) is None
+    assert lever(Codex(15_000).model("gpt-5.4").prompt().say().idle(12).prompt()) is None
 
 
 def test_offenders_are_grouped_across_sessions(tmp_path):
@@ -117,4 +127,4 @@ def test_offenders_are_grouped_across_sessions(tmp_path):
             tmp_path, f"{name}.jsonl"
         )
     found = offenders(ctxlab.load_history(tmp_path))
-    assert found.select("kind", "name", "sessions").rows() == [("command", "go test", 2), ("file", "a.js", 2)]
+    assert sorted(found.select("kind", "name", "sessions").rows()) == [("command", "go test", 2), ("file", "a.js", 2)]

@@ -123,6 +123,7 @@ def test_filters_and_comparisons(tmp_path):
 
 
 def test_the_cache_is_private_and_used(home, tmp_path, monkeypatch):
+    monkeypatch.setenv("CTXLAB_CACHE", str(tmp_path / "new"))
     path = Codex().prompt().say().save(tmp_path)
     first = ctxlab.load(path)
     (entry,) = entries()

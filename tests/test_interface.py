@@ -28,6 +28,8 @@ BY_SESSION = {
     not in (
         *POOLED,
         "known_sum",
+        "priced_sum",
+        "article_figures",
         "latency",
         "standing_rules",
         "trace",

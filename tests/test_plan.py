@@ -8,10 +8,13 @@ import pytest
 
 import ctxlab
 from ctxlab import analysis, policies
-from ctxlab.advice.levers import levers
-from ctxlab.advice.replay.costs import DEFAULTS, FRESH, fit_costs
+from ctxlab.advice import levers
+from ctxlab.advice import plan as planning
+from ctxlab.advice.replay.costs import CONTINUED, DEFAULTS, FRESH, Range, fit_costs
+from ctxlab.advice.snippets import snippet
 from ctxlab.cli import main as command
 from ctxlab.readers.registry import AGENTS
+from ctxlab.readers.settings import InForce
 from tests.scripts import Claude, Codex, filler, source
 
 A = source("a", 40)
@@ -42,9 +45,9 @@ def long_claude(calls=200, pause=0, step=2000):
 def test_claude_code_is_given_the_value_at_which_it_compacts_at_the_trigger(tmp_path):
     """It compacts 33,000 below the setting, and takes no value under 100,000."""
     step = ctxlab.plan(long_claude().load(tmp_path)).row(0, named=True)
-    assert json.loads(f"{{{step['paste']}}}") == {"autoCompactWindow": step["trigger_tokens"] + 33_000}
+    assert json.loads(step["paste"]) == {"autoCompactWindow": step["trigger_tokens"] + 33_000}
     assert step["trigger_tokens"] >= 100_000
-    assert step["paste"] in step["how"] and "~/.claude/settings.json" in step["how"]
+    assert "~/.claude/settings.json" in step["how"]
 
 
 def test_codex_is_given_the_trigger_itself(tmp_path):
@@ -52,25 +55,31 @@ def test_codex_is_given_the_trigger_itself(tmp_path):
     assert tomllib.loads(step["paste"]) == {"model_auto_compact_token_limit": step["trigger_tokens"]}
 
 
+def at_100k(agent):
+    return levers.compaction(agent, 100_000)
+
+
 @pytest.mark.parametrize(
-    ("agent", "lever", "paste", "policy"),
+    ("agent", "make", "paste", "policy"),
     [
-        ("claude", "compact_at", '"autoCompactWindow": 133000', policies.CompactAt(100_000)),
-        ("claude", "hour_cache", '"promptCacheTtl": "1h"', policies.HourCache()),
+        ("claude", at_100k, '{"autoCompactWindow": 133000}', policies.CompactAt(100_000)),
+        ("claude", levers.hour_cache, '{"promptCacheTtl": "1h"}', policies.HourCache()),
         (
             "claude",
-            "limit_outputs",
-            '"bashOutputMaxChars": 16000',
+            levers.output_limit,
+            '{"bashOutputMaxChars": 16000}',
             policies.LimitOutputs(4000, 600, ("Bash", "PowerShell")),
         ),
-        ("codex", "compact_at", "model_auto_compact_token_limit = 100000", policies.CompactAt(100_000)),
-        ("codex", "limit_outputs", "tool_output_token_limit = 3300", policies.LimitOutputs(4000, 4000)),
-        ("hermes", "compact_by_hand", "/compress", policies.CompactAt(100_000, by_hand=True)),
+        ("codex", at_100k, "model_auto_compact_token_limit = 100000", policies.CompactAt(100_000)),
+        ("codex", levers.output_limit, "tool_output_token_limit = 3300", policies.LimitOutputs(4000, 4000)),
+        ("hermes", at_100k, "/compress", policies.CompactAt(100_000, by_hand=True)),
     ],
 )
-def test_each_setting_and_its_replay_are_the_pair_that_was_run_on_the_real_agent(agent, lever, paste, policy):
-    found = next(group[0] for group in levers(AGENTS[agent], 0) if group[0].name == lever)
-    assert (found.paste, found.policy(policies.Costs())) == (paste, policy)
+def test_each_setting_and_its_replay_are_the_pair_that_was_run_on_the_real_agent(agent, make, paste, policy):
+    thread = {"thread": "main", "peak": 200_000, "trigger": None, "short_writes": True, "token_scale": 1}
+    lever = make(AGENTS[agent])
+    assert (lever.typed or snippet(AGENTS[agent].settings_name, lever.changes)) == paste
+    assert lever.policy(policies.Costs(), thread | {"outputs": [{"tool": "Bash", "tokens": 9000}]}) == policy
 
 
 def test_the_one_hour_cache_gets_a_range_though_it_leaves_the_window_alone(tmp_path):
@@ -81,7 +90,7 @@ def test_the_one_hour_cache_gets_a_range_though_it_leaves_the_window_alone(tmp_p
 
 def test_the_steps_add_up_to_the_replay_of_them_together(tmp_path):
     s = long_claude(calls=150, pause=600).load(tmp_path)
-    steps, costs = ctxlab.plan(s), fit_costs([s]).usual
+    steps, costs = ctxlab.plan(s), fit_costs(s).usual
     assert steps["lever"].to_list() == ["hour_cache", "compact_at"]
 
     def both(window):
@@ -102,10 +111,9 @@ def test_the_trigger_leaves_room_for_twice_what_a_compaction_leaves(tmp_path):
 
 def test_a_gentler_trigger_is_preferred_to_the_one_that_saves_most(tmp_path):
     s = long_claude(calls=400).load(tmp_path)
-    lowest = ctxlab.replay(s, [policies.AsRecorded(), policies.CompactAt(100_000, 1700)])["cost_usd"]
-    step = ctxlab.plan(s).row(0, named=True)
-    assert step["trigger_tokens"] > 200_000
-    assert 0.6 < step["saved_usd"] / (lowest[0] - lowest[1]) < 1
+    step, best = ctxlab.plan(s).row(0, named=True), ctxlab.trials(s).sort("saved_usd").row(-1, named=True)
+    assert step["trigger_tokens"] > best["trigger_tokens"]
+    assert 0.7 <= step["saved_usd"] / best["saved_usd"] < 1
 
 
 def test_a_short_session_has_nothing_worth_changing(tmp_path, capsys):
@@ -132,11 +140,13 @@ def test_the_command_the_summary_and_the_history_give_one_plan(tmp_path, capsys)
 
 @pytest.mark.parametrize(("sessions", "own"), [(7, False), (8, True)])
 def test_the_cost_of_a_restart_is_the_users_own_given_enough_cases(tmp_path, sessions, own):
-    log = Codex().prompt()
-    for _ in range(40):
-        log.output(100, "rg cart")
-    s = log.edit("a.js", A[:1], ["x"]).load(tmp_path)
-    assert fit_costs([s] * sessions).usual.restart_calls == (40 if own else DEFAULTS[FRESH, "calls"][1]) - 4
+    for n in range(sessions):
+        log = Codex(1000 + n, id=str(n)).prompt()
+        for _ in range(40):
+            log.output(100, "rg cart")
+        log.edit("a.js", A[:1], ["x"]).save(tmp_path, f"{n}.jsonl")
+    costs = fit_costs(ctxlab.load_history(tmp_path)).usual
+    assert costs.restart_calls == (40 if own else DEFAULTS[FRESH, "calls"][1]) - DEFAULTS[CONTINUED, "calls"][1]
 
 
 @pytest.mark.parametrize(("compact_at", "taken"), [(100_000, "yes"), (None, "no")])
@@ -156,3 +166,51 @@ def test_a_target_out_of_reach_is_not_claimed(tmp_path):
     articles, sounder = analysis.savings(s, [0.5])["reached"]
     assert articles == pytest.approx(0.5)
     assert s.summary()["density"] < sounder < 0.05
+
+
+def test_the_saving_is_what_follows_from_the_share_of_noise(tmp_path):
+    """A target below what dropping all noise would reach takes only part of it."""
+    s = Codex().prompt().read("a.js", source("a", 400)).output(9000, "rg x").edit("a.js", A[:1], ["x"]).load(tmp_path)
+    found = analysis.savings(s, [0.01, 0.5]).filter(way="the sounder way")
+    signal = s.composition.filter(pl.col("label").is_in(analysis.SIGNAL))["tokens"].sum()
+    assert found["saved_tokens"].to_list() == pytest.approx([0, s.calls["input_tokens"].sum() - 2 * signal])
+
+
+def test_a_step_must_save_a_share_of_the_bill_and_a_sum_worth_the_trouble(tmp_path):
+    path = long_codex().save(tmp_path)
+    (step,) = ctxlab.plan(ctxlab.load(path)).to_dicts()
+    cheap = ctxlab.load(path, prices={"*": {"input": 0.025, "cache_read": 0.0025, "output": 0.15}})
+    assert step["saved_share"] > 0.02 and ctxlab.trials(cheap)["saved_share"].max() > 0.02
+    assert ctxlab.plan(cheap).is_empty()
+
+
+def test_no_step_is_advised_if_its_low_estimate_is_a_loss(tmp_path, monkeypatch):
+    path, usual = long_codex().save(tmp_path), policies.Costs()
+    dear = policies.Costs(compaction_calls=500, compaction_tokens=1000)
+    monkeypatch.setattr(planning, "fit_costs", lambda _: Range(usual, usual, dear))
+    assert ctxlab.trials(s := ctxlab.load(path))["saved_share"].max() > 0.1
+    assert ctxlab.plan(s).is_empty()
+
+
+def test_the_plan_takes_no_credit_for_a_compaction_that_the_agent_makes_by_itself(tmp_path):
+    s = long_claude(calls=400).load(tmp_path)
+    costs, step = fit_costs(s).usual, ctxlab.plan(s).row(0, named=True)
+    sizes = s.threads["limit_tokens"][0], step["trigger_tokens"]
+    trigger = InForce(AGENTS["claude"]).trigger("claude-opus-4-8", sizes[0])
+    today, planned = ctxlab.replay(
+        s, [policies.CompactAt(size, round(costs.summary_tokens)) for size in (trigger, sizes[1])]
+    )["cost_usd"]
+    assert (step["baseline_usd"], step["saved_usd"]) == pytest.approx((today, today - planned))
+
+
+def test_only_what_no_session_used_is_trimmed(tmp_path):
+    tools = [{"name": f"mcp__{name}__find", "description": filler(20_000), "input_schema": {}} for name in "abc"]
+    for name in "ab":
+        log = Claude(name).record("attachment", attachment={"type": "prompt_snapshot", "tools": tools}).prompt(name)
+        log.tool(61_000, f"mcp__{name}__find", {}, "ok")
+        for n in range(10):
+            log.answer(61_100 + n)
+        log.save(tmp_path, f"{name}.jsonl")
+    (step,) = ctxlab.plan(ctxlab.load_history(tmp_path)).to_dicts()
+    assert json.loads(step["paste"]) == {"permissions": {"deny": ["mcp__c"]}}
+    assert step["saved_share"] == pytest.approx(1 / 3, abs=0.01)

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from polars.testing import assert_frame_equal
 
 from ctxlab import analysis
 from ctxlab.cli import main
@@ -23,7 +24,7 @@ def test_a_redacted_history_has_the_same_findings_and_rows_under_numbers(tmp_pat
     work("blog", "cd web && go test -v", "make lint").save(tmp_path, "b.jsonl")
     plain, hidden = (open_history(str(tmp_path), redact=redact) for redact in (False, True))
     assert plain.findings().height > 3
-    assert hidden.findings()["kind", "tokens", "usd"].equals(plain.findings()["kind", "tokens", "usd"])
+    assert_frame_equal(hidden.findings()["kind", "tokens", "usd"], plain.findings()["kind", "tokens", "usd"])
     named, numbered = (analysis.offenders(h).filter(kind="command") for h in (plain, hidden))
     assert named.select("name", "sessions").row(0) == ("go test", 2)
     assert sorted(numbered["name"]) == [f"command {n}" for n in range(1, 5)]

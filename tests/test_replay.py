@@ -8,7 +8,7 @@ import pytest
 
 import ctxlab
 from ctxlab import policies as p
-from tests.scripts import PRICES, Codex, source
+from tests.scripts import CASES, PRICES, Claude, Codex, source
 
 A = source("a", 60)
 FREE = p.Costs()
@@ -127,7 +127,11 @@ def test_lines_that_an_edit_needs_are_charged_as_read_again(tmp_path):
 
 def test_a_logged_miss_happens_under_every_policy(tmp_path):
     script = Codex().prompt().output(1000).idle(1).output(1000).say()
-    assert ctxlab.replay_calls(script.load(tmp_path), [p.CapOutputs(200)])["cached_tokens"].to_list() == [0, 0, 1213]
+    assert ctxlab.replay_calls(script.load(tmp_path), [p.CapOutputs(200)], costs=FREE)["cached_tokens"].to_list() == [
+        0,
+        0,
+        1213,
+    ]
 
 
 def test_a_function_is_a_policy_and_policies_can_be_used_again(tmp_path):
@@ -145,7 +149,7 @@ def test_a_function_is_a_policy_and_policies_can_be_used_again(tmp_path):
 
 def test_a_policys_name_follows_its_threshold_and_a_class_stands_for_its_defaults(tmp_path):
     s = three_outputs().output(5000).say().load(tmp_path)
-    results = ctxlab.replay(s, [p.SummariseAt(), p.SummariseAt(share=0.2), p.CapOutputs, p.CapOutputs()])
+    results = ctxlab.replay(s, [p.SummariseAt(), p.SummariseAt(share=0.2), p.CapOutputs, p.CapOutputs()], costs=FREE)
     assert results["policy"].to_list() == ["summarise_at_80", "summarise_at_20", "cap_outputs", "cap_outputs (2)"]
     assert results["input_tokens"][2] == results["input_tokens"][3] < results["input_tokens"][0]
 
@@ -174,7 +178,10 @@ def test_a_cut_saves_no_more_than_was_cut(tmp_path):
     script = Codex().prompt().output(1000)
     script.window += 50_000  # growth that no item explains
     s = script.say(times=3).load(tmp_path)
-    assert ctxlab.replay(s, [p.CapOutputs(200)])["input_tokens"].item() == s.calls["input_tokens"].sum() - 3 * 800
+    assert (
+        ctxlab.replay(s, [p.CapOutputs(200)], costs=FREE)["input_tokens"].item()
+        == s.calls["input_tokens"].sum() - 3 * 800
+    )
 
 
 def test_an_agents_limit_touches_only_its_tools_and_some_is_fetched_back(tmp_path):
@@ -182,3 +189,47 @@ def test_an_agents_limit_touches_only_its_tools_and_some_is_fetched_back(tmp_pat
     assert replayed(script, tmp_path, p.LimitOutputs(500, 100, ("Bash",)))[0] == [1003, 2013]
     assert replayed(script, tmp_path, p.LimitOutputs(500, 100))[0] == [1003, 1113]
     assert replayed(script, tmp_path, p.LimitOutputs(500, 100), p.Costs(fetched_back=0.5))[0] == [1003, 1563]
+
+
+def test_the_hours_cache_is_charged_its_dearer_writes(tmp_path):
+    """After ten minutes, 1000 tokens are read at 1 and not written again at 12. Every write then costs 20."""
+    log = Claude().prompt().answer(0, cache_creation_input_tokens=1000)
+    log.start += 600
+    log.prompt().answer(0, cache_creation_input_tokens=1100)
+    log.prompt().answer(0, cache_creation_input_tokens=100, cache_read_input_tokens=1100)
+    s = log.load(tmp_path, prices={"*": PRICES["*"] | {"cache_write": 12e6, "cache_write_1h": 20e6}})
+    costs = ctxlab.replay(s, [p.AsRecorded(), p.HourCache()], costs=FREE)["cost_usd"].to_list()
+    assert costs == [12 * (1000 + 1100 + 100) + 1100, 20 * (1000 + 100 + 100) + 1000 + 1100]
+
+
+def test_another_model_has_another_cache_even_for_an_hour(tmp_path):
+    log = Claude().prompt().answer(0, cache_creation_input_tokens=1000)
+    log.start += 600
+    log.prompt().answer(0, cache_creation_input_tokens=1100).records[-1]["message"]["model"] = "claude-opus-4-8"
+    assert ctxlab.replay_calls(log.load(tmp_path), [p.HourCache()], costs=FREE)["cached_tokens"].to_list() == [0, 0]
+
+
+@pytest.mark.parametrize(("minutes", "last"), [(59, 2018), (61, 1103)])
+def test_only_a_long_pause_starts_a_new_session(tmp_path, minutes, last):
+    script = Codex().prompt().output(1000).say().idle(minutes).prompt().say()
+    assert replayed(script, tmp_path, p.NewSessionAfterPause(3600, 1500, 100))[0][-1] == last
+    assert replayed(script, tmp_path, p.FollowStatus(None, 1500, handoff_tokens=100))[0][-1] == last
+
+
+def test_a_user_can_compact_only_at_a_prompt(tmp_path):
+    script = Codex().prompt().output(1000).say().prompt().say()
+    assert replayed(script, tmp_path, p.CompactAt(1500, 100))[0] == [1003, 1100, 1105]
+    assert replayed(script, tmp_path, p.CompactAt(1500, 100, by_hand=True))[0] == [1003, 2013, 1103]
+    assert replayed(script, tmp_path, p.FollowStatus(1500, summary_tokens=100))[0] == [1003, 2013, 1103]
+
+
+def test_a_trigger_takes_the_place_of_the_logs_automatic_compaction(tmp_path):
+    script = Codex(limit=3300).prompt().output(1000).output(1000).compact().output(1000).say()
+    windows, row = replayed(script, tmp_path, p.CompactAt(5000))
+    assert (windows, row["summaries"]) == ([1003, 2013, 3023, 4033], 0)
+
+
+def test_subagents_are_replayed_too():
+    s = ctxlab.load(CASES / "claude/workflow/session.jsonl")
+    assert s.calls["thread"].n_unique() > 1
+    assert ctxlab.replay(s, [p.AsRecorded()])["input_tokens"].item() == s.calls["input_tokens"].sum()

@@ -36,10 +36,10 @@ def _main_calls(s: Frames) -> pl.DataFrame:
 
 def _compaction(s: Frames, step: dict[str, Any]) -> Shown:
     trigger, by_hand, size = step["trigger_tokens"], step["lever"] == "compact_by_hand", pl.col("tokens_before")
-    summaries = s.compactions.filter(kind="summary", automatic=not by_hand).filter(size >= EARLY * trigger)
+    summaries = s.compactions.filter(kind="summary", automatic=not by_hand)
     due = _main_calls(s).filter(pl.col("input_tokens") > LATE * trigger, pl.col("new_turn") | (not by_hand))
     if by_hand:
-        return summaries, due
+        return summaries.filter(size >= EARLY * trigger), due
     summaries = summaries.join(s.threads, on=THREAD).join(s.calls.select(*CALL, "model"), on=CALL)
     installed = InForce(AGENTS[step["agent"]])
     usual = pl.Series([installed.trigger(*row) for row in summaries["model", "limit_tokens"].rows()], dtype=pl.Int64)

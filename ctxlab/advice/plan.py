@@ -66,7 +66,8 @@ class Planner:
         threads = [thread for subject in self.subjects for thread in subject.threads]
         latest = max(self.subjects, key=lambda subject: str(subject.row["started"] or ""))
         started = latest.row["started"] and latest.row["started"].timestamp()
-        lowered = any((thread["trigger"] or 0) < (thread["usual"] or 0) for thread in latest.threads)
+        most = levers.TRIGGERS[-1] + 1
+        lowered = any((thread["trigger"] or 0) < min(thread["usual"] or 0, most) for thread in latest.threads)
         if lowered and self.settings.modified > (started or 0):  # no session has been made with it yet
             return []
         highest = max(thread["trigger"] or thread["peak"] for thread in threads)

@@ -46,7 +46,7 @@ report: $(READY) ## Write a report: [SESSION=file|id|latest|folder|glob] [REDACT
 	@"$(BIN)/ctxlab" report $(PAGE) --notebooks "$$NOTEBOOKS" $${REPO:+--repo "$$REPO"} $(call given,REDACT,--redact) -- "$$SESSION"
 
 history: $(READY) ## Write the report of all your sessions: [SESSION=folder|glob] [REDACT=1] [PARAMS="since=2026-06-01"] [OUT=]
-	@"$(BIN)/ctxlab" history --report $(PAGE) $(call given,REDACT,--redact) -- "$$SESSION"
+	@"$(BIN)/ctxlab" history --report $(PAGE) $${REPO:+--repo "$$REPO"} $(call given,REDACT,--redact) -- "$$SESSION"
 
 lab: $(LAB) ## Open working copies of the notebooks in JupyterLab: [SESSION=file|id|latest] [REPO=] [LAB_OPTIONS=]
 	@"$(BIN)/ctxlab" lab $${REPO:+--repo "$$REPO"} --options="$$LAB_OPTIONS" -- "$$SESSION"

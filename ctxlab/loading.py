@@ -50,6 +50,7 @@ def load(
     session: which session, in a file that holds several.
     repo: a git checkout or bundle with the session's commits; by default its working directory, if that holds them.
     supporting, unrelated: globs that overrule the automatic roles of files that were read and not changed.
+        One that opens with a commit's hash and a colon holds for that commit alone.
     prices: dollars for a million tokens by model, as a mapping or a JSON file, in place of the list prices.
     """
     return load_source(resolve(path, session), options_from(repo, supporting, unrelated, prices))
@@ -76,6 +77,9 @@ def load_history(
     agent: str | Iterable[str] | None = None,
     prices: Prices = None,
     progress: bool | None = None,
+    repo: PathLike | None = None,
+    supporting: Iterable[str] = (),
+    unrelated: Iterable[str] = (),
 ) -> History:
     """Every session under `paths` (files, folders or globs), or by default in the agents' usual places.
 
@@ -83,7 +87,7 @@ def load_history(
     since, until: keep the sessions that began on these days (UTC) or between them.
     project: keep those of the project with this name or folder; failing that, those whose name or folder contains it.
     agent: keep those of this agent, or these.
-    prices: as for `load`.
+    prices, repo, supporting, unrelated: as for `load`.
     progress: show a bar on standard error; by default, only on a terminal.
     """
     agents = {agent} if isinstance(agent, str) else set(agent or AGENTS)
@@ -91,7 +95,7 @@ def load_history(
         raise ValueError(f"no agent {unknown.pop()!r}; there are {', '.join(AGENTS)}")
     first, last = (day(given).isoformat() if given else None for given in (since, until))
     failures: list[TranscriptError] = []
-    files, options = find_sources(paths, failures.append), options_from(prices=prices)
+    files, options = find_sources(paths, failures.append), options_from(repo, supporting, unrelated, prices)
     if paths and failures and not files:
         raise failures[0]
     files = {source: paths for source, paths in files.items() if agent_of(source).name in agents}

@@ -73,15 +73,28 @@ def open_session(
 
 
 def open_history(
-    paths: Sequence[str] | str | None,
+    paths: Sequence[PathLike] | PathLike | None,
     since: str | None = None,
     until: str | None = None,
     project: str | None = None,
     agent: str | Sequence[str] | None = None,
     prices: Prices = None,
     redact: bool = False,
+    repo: PathLike | None = None,
+    supporting: Sequence[str] = (),
+    unrelated: Sequence[str] = (),
 ) -> History:
     """As `ctxlab.load_history`. With None, the samples; with no paths, every session in the agents' usual places."""
-    places = [SAMPLES] if paths is None else [paths] if isinstance(paths, str) else paths
-    h = load_history(*places, since=since, until=until, project=project, agent=agent, prices=prices)
+    places = [SAMPLES] if paths is None else [paths] if isinstance(paths, str | os.PathLike) else paths
+    h = load_history(
+        *places,
+        since=since,
+        until=until,
+        project=project,
+        agent=agent,
+        prices=prices,
+        repo=repo,
+        supporting=supporting,
+        unrelated=unrelated,
+    )
     return h.without_words(shared_numbering()) if redact else h

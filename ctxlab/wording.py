@@ -33,6 +33,17 @@ def percent(share: float | None) -> str:
     return f"{share:.2%}" if 0 < share < 0.001 or 0.9995 <= share < 1 else f"{share:.1%}"
 
 
+def signal_range(low: float | None, high: float | None) -> str:
+    """How far the guess at supporting files could move a share of signal."""
+    if percent(low) == percent(high):
+        return "the same counting only changed files, or every file read"
+    return f"{percent(low)} counting only changed files, {percent(high)} counting every file read"
+
+
+def turns(first: int, last: int) -> str:
+    return f"turn {first}" if first == last else f"turns {first} to {last}"
+
+
 def duration(seconds: float | None) -> str:
     """In seconds, minutes or hours."""
     if seconds is None or not math.isfinite(seconds):

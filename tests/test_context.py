@@ -6,7 +6,7 @@ import pytest
 
 import ctxlab
 from ctxlab import analysis
-from ctxlab.analysis import caching
+from ctxlab.analysis.cache_misses import IDLE, cache_misses
 from ctxlab.context.tokens import count_tokens
 from tests.scripts import PRICES, Claude, Codex, assert_adds_up, filler, labels_at, source, text_of
 
@@ -159,8 +159,8 @@ def test_a_placeholder_output_is_estimated_and_says_so(tmp_path):
 
 def test_cache_misses_get_their_cause_and_cost(tmp_path):
     script = Codex(5000).prompt().output(10).idle(25 * 60).output(10).model("gpt-5.4").output(10).compact().say().say()
-    misses = caching.cache_misses(script.load(tmp_path, prices=PRICES))
-    assert misses["cause"].to_list() == [caching.IDLE, "model switch", "changed prefix"]
+    misses = cache_misses(script.load(tmp_path, prices=PRICES))
+    assert misses["cause"].to_list() == [IDLE, "model switch", "changed prefix"]
     assert misses.select("missed_tokens", "extra_usd").row(0) == (5003, 5003 * 9)
 
 
@@ -169,9 +169,7 @@ def test_savings_both_ways(tmp_path):
     total, row = s.calls["input_tokens"].sum(), s.summary()
     theirs, ours = analysis.savings(s, [0.9]).iter_rows(named=True)
     assert theirs["saved_tokens"] == pytest.approx(total * (1 - row["strict_ratio"] / 0.9))
-    assert ours["saved_tokens"] == pytest.approx(
-        total * (1 - row["density"]) - 6 * 1003
-    )  # all but signal, overhead and task
+    assert ours["saved_tokens"] == s.composition.filter(pl.col("label").is_in(analysis.NOISE))["tokens"].sum()
 
 
 def test_a_codex_subagent_is_a_thread_of_its_parent(tmp_path):
@@ -205,7 +203,7 @@ def test_a_long_context_tier_prices_the_whole_call(tmp_path):
     assert ctxlab.replay(s)["cost_usd"][0] > 0.6 + 0.015 + 0.0225
 
 
-@pytest.mark.parametrize(("minutes", "cause"), [(50, "not shown by the log"), (70, caching.IDLE)])
+@pytest.mark.parametrize(("minutes", "cause"), [(50, "not shown by the log"), (70, IDLE)])
 def test_a_one_hour_cache_outlives_a_shorter_pause(tmp_path, minutes, cause):
     script = Claude().prompt().answer(0, written_1h=9000)
     script.start += 60 * minutes

@@ -340,4 +340,4 @@ def test_damage_never_gives_a_traceback(tmp_path, format, seed):
         assert "damaged: " in str(error) and "\n" not in str(error)
     else:
         assert_adds_up(s)
-        assert ctxlab.replay(s)["input_tokens"][0] == s.calls.filter(thread="main")["input_tokens"].sum()
+        assert ctxlab.replay(s)["input_tokens"][0] == s.calls["input_tokens"].sum()

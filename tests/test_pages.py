@@ -23,10 +23,10 @@ def shown_text(page):
     return page.locator("ctxlab-explorer pre").text_content()
 
 
-def test_the_first_screen_names_the_session_and_shows_its_figures_its_window_and_its_plan(browser, sample):
+def test_the_first_screen_names_the_session_and_shows_its_figures_and_its_bill(browser, sample):
     page, row = visit(browser, sample, viewport={"width": 1280, "height": 800})[0], ctxlab.load(SAMPLE).summary()
-    assert page.locator("h2", has_text="What to change").bounding_box()["y"] < 720
-    opening = page.locator("main").inner_text().partition("What to change")[0]
+    assert page.locator("h2", has_text="Where the money went").bounding_box()["y"] < 400
+    opening = page.locator("main").inner_text().partition("Beside the article")[0]
     assert all(fact in opening for fact in (row["session_id"], row["started"][:10], "Codex", "Cost", "earlier commits"))
     assert not re.search("article|episode", opening)
     assert page.locator("main").inner_text().count("The totals are lower bounds") <= 1
@@ -133,8 +133,8 @@ def batch(tmp_path_factory):
 
 def test_a_batchs_index_is_the_history_page_and_leads_to_a_session(browser, batch):
     page, trouble = visit(browser, batch / "index.html")
-    assert page.locator("h2").first.inner_text() == "What to change"
-    link = page.locator("ctxlab-table a[href]").first
+    assert page.locator("h2").first.inner_text() == "Where the money went"
+    link = page.locator("ctxlab-table a[href$=html]").first
     key = link.inner_text()
     link.click()
     assert key in page.locator("main p").first.inner_text()
@@ -212,3 +212,39 @@ def test_the_labels_colours_are_told_apart(sight):
 
     pairs = itertools.combinations(map(cielab, charts.COLOURS.values()), 2)
     assert min(np.linalg.norm(one - other) for one, other in pairs) > 18
+
+
+def test_a_jump_leads_to_what_arrived_and_back_returns_from_it_and_from_a_commit(browser, tmp_path):
+    log = Codex().prompt()
+    for _ in range(30):
+        log.output(10)
+    log.say().prompt().run("make", f"needle{filler(9000)}").edit("a.js", [], A).commit().say()
+    page, trouble = visit(browser, path := report(tmp_path, log.save(tmp_path), "--notebooks", "02 03 05"))
+    for mark, view, text in (
+        (page.locator(".chart").nth(1).locator(".role-mark path").last, "ctxlab-explorer pre", "needle"),
+        (page.locator(".chart .mark-symbol.role-mark path").first, "ctxlab-commits", "Git counts 1 file"),
+    ):
+        mark.scroll_into_view_if_needed()
+        before = page.evaluate("scrollY")
+        mark.click()
+        assert text in page.locator(view).inner_text() and page.evaluate("scrollY") > before
+        page.go_back()
+        page.wait_for_function(f"scrollY === {before}")
+        assert page.url == path.as_uri()
+    assert trouble == []
+
+
+def test_no_table_hides_a_figure_on_a_phone(browser, sample):
+    page = visit(browser, sample, viewport={"width": 390, "height": 800})[0]
+    edges = "cells => cells.map((cell) => cell.getBoundingClientRect().right)"
+    assert max(page.locator("main ctxlab-table td, nav a").evaluate_all(edges)) <= 390
+
+
+def test_a_correction_reaches_a_batchs_index(tmp_path):
+    for name in "ab":
+        log = Codex(id=name).prompt(name).read("notes.txt", source("n", 200)).edit("a.js", [], A).commit().say()
+        log.save(tmp_path / "in", f"{name}.jsonl")
+    plain, corrected = (ctxlab.load_history(tmp_path / "in", supporting=globs).summary() for globs in ([], ["*"]))
+    assert main(["report", str(tmp_path / "in"), "--supporting", "*", "--notebooks", "01", "-o", str(tmp_path)]) == 0
+    assert corrected["density"] > plain["density"]
+    assert f"about {corrected['density']:.1%}" in words(tmp_path / "index.html")

@@ -71,7 +71,7 @@ def test_only_what_the_user_typed_for_the_model_is_a_turn(tmp_path):
     )
     script.prompt("<command-name>/review</command-name>").prompt("Review it.", isMeta=True).answer(1000)
     s = script.prompt("<task-notification>done</task-notification>").answer(1020).load(tmp_path)
-    assert s.turns["prompt"].to_list() == ["<command-name>/review</command-name>"]
+    assert s.turns["prompt"].to_list() == ["/review"]
 
 
 def test_an_image_is_sized_by_its_pixels(tmp_path):

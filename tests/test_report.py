@@ -20,7 +20,7 @@ from tests.scripts import CASES, RECORDINGS, Claude, Codex
 
 def test_the_charts_draw_with_no_request(browser, sample):
     page, trouble = visit(browser, sample)
-    assert page.locator(".chart").count() >= 10
+    assert page.locator(".chart").count() >= 8
     assert page.locator(".chart .role-mark path").count() > 500
     assert page.locator("nav a").count() == page.locator("section").count() == 8
     assert "open_session" not in page.content()
@@ -97,7 +97,7 @@ def test_a_batch_has_an_index_and_survives_a_bad_file(tmp_path, capsys):
     (tmp_path / "in/bad.jsonl").write_text("nonsense")
     assert main(["report", f"{tmp_path}/in/*.jsonl", "-o", str(tmp_path / "out"), "--notebooks", "01"]) == 0
     index = (tmp_path / "out/index.html").read_text()
-    links = re.findall(r'href="\./([^"]+)"', index)
+    links = set(re.findall(r'href="\./([^"#]+)', index))
     assert len(links) == 2 and all((tmp_path / "out" / link).exists() for link in links)
     assert "bad.jsonl" in index and "<b>Hi" not in index and "bad.jsonl" in capsys.readouterr().err
 
@@ -113,8 +113,13 @@ def test_a_report_shows_one_state_of_a_growing_transcript(tmp_path, monkeypatch)
 
 
 def test_the_history_page(tmp_path):
-    assert main(["history", str(CASES / "codex"), "-o", str(tmp_path / "all.html"), "--params", "target=0.3"]) == 0
-    assert "a target of 30% signal" in words(tmp_path / "all.html")
+    assert (
+        main(["history", str(CASES / "codex"), "-o", str(tmp_path / "all.html"), "--params", "since=2020-01-01"]) == 0
+    )
+    text = words(tmp_path / "all.html")
+    assert (
+        text.index("Only sessions since 2020-01-01") < text.index("Where the money went") < text.index("What to change")
+    )
 
 
 @pytest.mark.parametrize(

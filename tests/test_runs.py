@@ -10,7 +10,6 @@ import pytest
 
 import ctxlab
 from ctxlab.actions.diffs import diff_changes
-from ctxlab.advice.levers import levers
 from ctxlab.errors import TranscriptError
 from ctxlab.readers import registry
 from ctxlab.readers.events import CUT
@@ -109,7 +108,7 @@ def test_runs_that_look_alike_all_count_and_a_copy_does_not(tmp_path, home):
 
 
 def test_a_run_without_a_user_is_told_to_type_nothing():
-    assert levers(AGENTS["codex"], 0) and not levers(AGENTS["atif"], 0) and not levers(AGENTS["mini-swe-agent"], 0)
+    assert [AGENTS[name].attended for name in ("codex", "atif", "mini-swe-agent")] == [True, False, False]
 
 
 def user(text="Fix it.", **fields):

@@ -103,7 +103,8 @@ def _edits(commands: list[Command], cwd: str) -> list[Edit]:
         elif program == "rm":
             edits += [Edit(path, "delete") for path in operands(words)]
         elif program in ("mv", "cp") and len(paths := operands(words)) == 2 and "." in paths[1].rpartition("/")[2]:
-            edits += [Edit(paths[0], "delete")] * (program == "mv") + [Edit(paths[1], "unknown")]
+            edits += [Edit(paths[0], "delete", new=resolve(paths[1], cwd))] if program == "mv" else []
+            edits.append(Edit(paths[1], "unknown"))
         elif program == "mv" and (paths := operands(words)) and is_literal(paths[-1]):
             edits += [Edit(path, "move", new=resolve(paths[-1], cwd)) for path in paths[:-1]]
         elif program.startswith(("python", "node")) and _SCRIPT_WRITES.search(code := command.stdin or " ".join(words)):

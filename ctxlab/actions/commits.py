@@ -14,8 +14,6 @@ _FAILURE = re.compile(
     re.MULTILINE,
 )
 _BRIEF_BANNER = re.compile(r"^ok (?:✓ )?([0-9a-f]{7,40})$", re.MULTILINE)  # all that the rtk wrapper lets through
-_SUMMARY = re.compile(r"^ (?:(?:create|delete) mode \d+ (.+)|rename (.+) \(\d+%\))$", re.MULTILINE)
-_RENAME = re.compile(r"(?:(.*)\{)?(.*) => (.*?)(?:\}(.*))?")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _LOGGED = re.compile(r"^[* ]*([0-9a-f]{7,40}) (?:\([^)\n]*\) )?(.+)$", re.MULTILINE)
 _LOGGED_IN_FULL = re.compile(r"^commit ([0-9a-f]{40}).*\n(?:\S.*\n)+\n    (.+)$", re.MULTILINE)
@@ -35,22 +33,29 @@ def announced(text: str) -> list[Made]:
     return [Made(sha, subject.strip() or None) for sha, subject in _BANNER.findall(plain(text))]
 
 
-def summarised_paths(text: str) -> list[str]:
-    """The files that a commit's own summary shows as created, deleted or renamed, the last by both names."""
-    paths = []
-    for whole, renamed in _SUMMARY.findall(plain(text)):
-        if found := _RENAME.fullmatch(renamed):
-            head, old, new, tail = found.groups("")
-            paths += [f"{head}{name}{tail}".replace("//", "/").lstrip("/") for name in (old, new)]
-        elif whole:
-            paths.append(whole)
-    return paths
+def between_commits(text: str) -> list[str]:
+    """What was printed before the first commit's line, and after each."""
+    return _BANNER.split(plain(text))[::3]
+
+
+def unstaged(text: str) -> list[str] | None:
+    """The paths that `git add` refused as ignored. None if it failed whole."""
+    if re.search(r"^fatal: (pathspec|Unable to create)", text, re.MULTILINE):
+        return None
+    found = re.search(r"ignored by one of your .gitignore files:\n((?:(?!hint|Use -f).+\n)+)", text)
+    return found[1].splitlines() if found else []
 
 
 def logged_hashes(text: str) -> dict[str, str]:
     """The newest hash for each subject in the output of `git log` or `git show`."""
     pairs = _LOGGED.findall(plain(text)) + _LOGGED_IN_FULL.findall(text)
     return {subject.strip(): sha for sha, subject in reversed(pairs)}
+
+
+def made_on_top(text: str, sha: str) -> Made | None:
+    """The newest commit in the output of `git log`, if that one comes straight after it."""
+    listed = _LOGGED.findall(plain(text)) or _LOGGED_IN_FULL.findall(text)
+    return Made(listed[0][0], listed[0][1].strip()) if len(listed) > 1 and listed[1][0][:7] == sha[:7] else None
 
 
 def unannounced(commit: Commit, output: Output, shows_status: bool) -> Made | None:

@@ -11,7 +11,7 @@ _MOVED = re.compile(r"^(?:rename from|rename to|copy to) (.+)", re.MULTILINE)
 _SIDE = re.compile(r"^(?:---|\+\+\+) (?!/dev/null)([^\t\n]+)", re.MULTILINE)
 
 
-def _unquoted(name: str) -> str:
+def unquoted(name: str) -> str:
     """Git quotes a name with unusual characters, and writes their bytes in octal."""
     if not name.startswith('"'):
         return name
@@ -25,10 +25,10 @@ def _unquoted(name: str) -> str:
 def _paths(header: str) -> list[str]:
     """Both names of a renamed file. A binary or empty file is named only in the first line, twice."""
     if moved := _MOVED.findall(header):
-        return [_unquoted(name) for name in moved]
+        return [unquoted(name) for name in moved]
     both = header.partition("\n")[0].removeprefix("diff --git ")
     name = (_SIDE.findall(header) or [both[len(both) // 2 + 1 :]])[-1]
-    return [re.sub(r"^[ab]/", "", _unquoted(name))]
+    return [re.sub(r"^[ab]/", "", unquoted(name))]
 
 
 def diff_changes(text: str) -> list[Change]:

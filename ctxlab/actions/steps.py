@@ -50,9 +50,19 @@ class Edit(Struct):
 
 
 class Stage(Struct):
-    """Files named to `git add` or `git commit`."""
+    """Files, folders or globs that are put into git's index, or taken out. `update` leaves out new files."""
 
     paths: list[str]
+    how: Literal["add", "update", "unstage"] = "add"
+
+
+class Listing(Struct):
+    """A git command that names changed files: those of the working tree, of the index, or of a commit."""
+
+    what: Literal["status", "changed", "staged", "commit"]
+    cwd: str
+    whole: bool  # no pipe or path narrows it
+    brief: bool = False  # a short status, or a diff of names only
 
 
 class Commit(Struct):
@@ -61,6 +71,7 @@ class Commit(Struct):
     sure: bool = True  # False for a command that only may commit, such as a merge or a script
     decides_exit: bool = True  # its failure would be the command's
     amends: bool = False
+    cwd: str = ""
 
 
 class Disclosure(Struct):
@@ -73,7 +84,7 @@ class Disclosure(Struct):
     fills: bool  # it writes to a file of secrets
 
 
-Step = Read | Echo | Run | Edit | Stage | Commit
+Step = Read | Echo | Run | Edit | Stage | Listing | Commit
 
 
 class Command(Struct):

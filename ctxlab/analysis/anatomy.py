@@ -1,5 +1,6 @@
 """One episode taken apart, as the article takes its commit."""
 
+import re
 from typing import Any
 
 import polars as pl
@@ -31,11 +32,11 @@ def _ranges(spans: list[tuple[int, int]]) -> str:
             merged[-1][1] = max(merged[-1][1], end)
         else:
             merged.append([start, end])
-    return ", ".join(f"{start}–{end}" for start, end in merged)
+    return ", ".join(f"{start}–{end}" if end > start else str(start) for start, end in merged)
 
 
 def files(s: Frames, episode: Episode) -> pl.DataFrame:
-    """Its files, with the lines of each that its windows held, numbered as they were when read."""
+    """Its files, with the lines of each that it wrote and that its windows held, numbered as they were at the time."""
     held = s.items.filter(_during(episode)).select("item")
     read: dict[str, list[tuple[int, int]]] = {}
     for path, start, end in s.spans.join(held, on="item").drop_nulls("start").select("path", "start", "end").rows():
@@ -44,7 +45,13 @@ def files(s: Frames, episode: Episode) -> pl.DataFrame:
     largest = largest.sort("tokens", "item").unique("path", keep="last").select("path", "item")
     rows = s.files.filter(episode=episode["episode"]).join(largest, on="path", how="left")
     ranges = pl.Series([_ranges(read.get(path, [])) or None for path in rows["path"]], dtype=pl.String)
-    rows = rows.with_columns(lines_read=ranges, why=pl.coalesce("evidence", "reason"))
+    changed: dict[str, list[tuple[int, int]]] = {}
+    for path, runs in (
+        s.edits.filter(episode=episode["episode"], outcome="kept").drop_nulls("written")["path", "written"].rows()
+    ):
+        changed.setdefault(path, []).extend((int(start), int(end)) for start, end in re.findall(r"(\d+)-(\d+)", runs))
+    written = pl.Series([_ranges(changed.get(path, [])) or None for path in rows["path"]], dtype=pl.String)
+    rows = rows.with_columns(lines_changed=written, lines_read=ranges, why=pl.coalesce("evidence", "reason"))
     return rows.sort(pl.col("role").cast(pl.Enum(ROLES)), -pl.col("tokens"), "path")
 
 

@@ -87,7 +87,7 @@ def rough_signal(s: Frames) -> pl.DataFrame:
 
 def episodes_with_commits(s: Frames) -> pl.DataFrame:
     """`episodes` with their number of `calls` and `commits`, every hash, and the first commit's subject."""
-    hashes = pl.col("sha").str.slice(0, 7).fill_null("(no hash)").str.join(" ")
+    hashes = pl.col("sha").str.slice(0, 7).str.join(" ").replace("", "(no hash)")
     commits = s.commits.group_by("session_id", "episode", maintain_order=True).agg(
         pl.col("subject").first(), commits=pl.len(), hashes=hashes
     )

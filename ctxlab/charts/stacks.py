@@ -73,6 +73,9 @@ def stacked_window(s: Frames, by: Literal["call", "turn"] = "call") -> alt.Layer
     rows = rows.select(
         "call", "turn", "label", "tokens", "top", left=pl.col("since") - gap, right=pl.col("until") - 1 + gap
     )
+    # A click opens the explorer at what has arrived since the column before.
+    before = rows.select(pl.col("call").unique().sort()).with_columns(since=pl.col("call").shift(fill_value=0))
+    rows = rows.join(before, on="call", maintain_order="left")
     low, high, peak = rows.select(pl.col("left").min(), pl.col("right").max(), pl.col("top").max()).row(0)
     axis = alt.Axis(format="d", tickMinStep=1, tickCount=min(max(round(high - low), 1), 10), grid=False)
     columns = (

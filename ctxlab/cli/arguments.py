@@ -100,9 +100,11 @@ def _parser() -> argparse.ArgumentParser:
     loading.add_argument(
         "--session", dest="session_id", metavar="ID", help="which session, in a file that holds several"
     )
-    loading.add_argument("--repo", metavar="PATH", help="a git checkout or bundle with the session's commits")
-    for role in ("supporting", "unrelated"):
-        loading.add_argument(f"--{role}", action="append", metavar="GLOB", help=f"count these files as {role}")
+    for group in (loading, many):
+        group.add_argument("--repo", metavar="PATH", help="a git checkout or bundle with the commits")
+        for role in ("supporting", "unrelated"):
+            purpose = f"count these files as {role}; HASH:GLOB holds for one commit"
+            group.add_argument(f"--{role}", action="append", metavar="GLOB", help=purpose)
     many.add_argument("paths", nargs="*", metavar="PATH", help=PATHS)
     many.add_argument("--since", metavar="YYYY-MM-DD", help="sessions that began on or after this day")
     many.add_argument("--until", metavar="YYYY-MM-DD", help="sessions that began on or before this day")

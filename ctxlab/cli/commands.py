@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 PROBLEMS_SHOWN = 5
 FOLLOW_SECONDS = 1.0
-FILTERS = ("since", "until", "project", "agent", "prices")
 LOADING = ("repo", "supporting", "unrelated", "prices")
+FILTERS = ("since", "until", "project", "agent", *LOADING)
 
 
 def tell(message: object) -> None:
@@ -119,7 +119,9 @@ def _load_history(paths: list[str], options: dict[str, Any]) -> "History":
     from ctxlab.loading import load_history
 
     _tell_of(h := load_history(*paths, **options))
-    if not len(h) and (asked := [f"{name}={value}" for name, value in options.items() if name != "prices" and value]):
+    if not len(h) and (
+        asked := [f"{name}={value}" for name, value in options.items() if name not in LOADING and value]
+    ):
         raise TranscriptError(f"{', '.join(paths) or 'the usual places'}: no session matches {' '.join(asked)}")
     return h
 

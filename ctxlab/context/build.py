@@ -17,10 +17,11 @@ from ctxlab.context.omissions import Unlogged, unlogged_summaries
 from ctxlab.context.options import Options
 from ctxlab.context.passages import find_passages
 from ctxlab.context.pricing import Pricing
-from ctxlab.context.real_commits import commit_submission, match_commits
+from ctxlab.context.real_commits import commit_submission, match_commits, take_real_files
 from ctxlab.context.recorder import Recorder
 from ctxlab.context.rows import ROW, ThreadRows
 from ctxlab.context.sizes import Scale, fit_scales, size_items
+from ctxlab.context.staging import find_commit_files
 from ctxlab.context.windows import fill_windows
 from ctxlab.errors import EmptySessionError
 from ctxlab.readers import registry
@@ -107,14 +108,18 @@ def _judge(trace: Trace, subagents: list[Trace], options: Options, repository: R
     for call, file in delegated:
         assert call.episode is not None
         call.episode.roles[file] = Role("direct", "edited", "changed by a subagent")
-    real = repository is not None and any(commit.changes for call in trace.calls for commit in call.commits)
-    prefix = repository.prefix if repository and real else ""
-    roles.assign_roles(trace, roles.Overrides(options.supporting, options.unrelated), prefix)
+    roles.mark_reverted(trace)
+    find_commit_files(trace, delegated)
+    take_real_files(trace, repository)
+    roles.assign_roles(trace, roles.Overrides(options.supporting, options.unrelated))
 
 
 def _matched(traces: list[Trace], options: Options) -> list[str]:
     files = [file for trace in traces for file in trace.workspace.files.values()]
-    globs = [glob for glob in options.supporting + options.unrelated if any(roles.matches(f, glob) for f in files)]
+    commits = [commit for trace in traces for call in trace.calls for commit in call.commits]
+    globs = [
+        glob for glob in options.supporting + options.unrelated if any(roles.matches(f, glob, commits) for f in files)
+    ]
     models = {call.request.model for trace in traces for call in trace.calls}
     return globs + sorted({key for model in models for key in keys_for(model, options.prices)})
 

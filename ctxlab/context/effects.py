@@ -174,8 +174,6 @@ class Effects:
         for step in [] if process.started else steps:
             if isinstance(step, Edit):
                 self._edit(step, process, output)
-            elif isinstance(step, Stage) and process.item.issuer:
-                process.item.issuer.staged += step.paths
             elif isinstance(step, Read):
                 for piece in pieces:
                     if piece.step is step:
@@ -261,9 +259,13 @@ class Effects:
             )
 
     def _edit(self, step: Edit, process: Process, output: Output) -> None:
-        call, alone = process.item.issuer, all(isinstance(other, Edit) for other in process.steps)
+        call, alone = process.item.issuer, all(isinstance(other, Edit | Stage) for other in process.steps)
         failed = output.failed or bool(output.exit_code and alone) or (step.how == "patch" and _failed_patch(output))
         files = [] if failed and step.by_shell else [self.workspace.file(path) for path in self._targets(step)]
+        half = len(files) // 2
+        moves = dict(zip(files[:half], files[half:], strict=False)) if step.how == "move" else {}
+        if step.how == "delete" and step.new:
+            moves = dict.fromkeys(files, self.workspace.file(step.new))
         for file in files:
             change = None if failed else self._change(step, file)
             if failed and not step.by_shell:
@@ -280,7 +282,9 @@ class Effects:
                 )
                 size = (len(change.added), len(change.removed)) if change else (None, None)
                 outcome = "failed" if failed else "kept"
-                call.edits.append(EditMade(process.item, file, step.how, change, creates, outcome, size))
+                written = file.numbers(change.added) if change else None
+                made = EditMade(process.item, file, step.how, change, creates, outcome, size, written, moves.get(file))
+                call.edits.append(made)
 
     def _change(self, step: Edit, file: File) -> Change | None:
         if step.how == "patch":

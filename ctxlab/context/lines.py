@@ -7,7 +7,7 @@ their indentation, which some tools alter.
 from collections import Counter
 from collections.abc import Sequence
 from difflib import SequenceMatcher
-from itertools import pairwise
+from itertools import groupby, pairwise
 from operator import itemgetter
 from sys import intern
 from typing import Any
@@ -143,6 +143,13 @@ class File(Struct, eq=False):
     def _make(self, text: str, written: bool = False) -> Line:
         self.lines.append(line := _line(text, text.strip(), written))
         return line
+
+    def numbers(self, lines: Sequence[Line]) -> str | None:
+        """Where these lines now stand, as `3-9,12-12`. None if the log places none of them."""
+        wanted = set(lines)
+        places = [n for n, line in enumerate(self.slots, 1) if line in wanted] if wanted else []
+        runs = ([n for _, n in run] for _, run in groupby(enumerate(places), lambda pair: pair[1] - pair[0]))
+        return ",".join(f"{run[0]}-{run[-1]}" for run in runs) or None
 
     def opening(self, start: int) -> list[str]:
         keys = _keys(self.slots[start - 1 : start + 4])

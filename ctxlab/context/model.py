@@ -6,7 +6,9 @@ from functools import cache
 
 from msgspec import Struct, field
 
+from ctxlab.actions.listings import Named, Totals
 from ctxlab.actions.repository import Change as RealChange
+from ctxlab.actions.steps import Stage
 from ctxlab.context.lines import Change, File, Holders, Line
 from ctxlab.context.workspace import Workspace
 from ctxlab.readers.events import Block, Request
@@ -103,6 +105,27 @@ class EditMade(Struct, eq=False):
     creates: bool = False
     outcome: str = "kept"
     size: tuple[int | None, int | None] = (None, None)  # lines added and removed
+    written: str | None = None  # as `edits.written`
+    moved_to: File | None = None
+
+
+class Listed(Struct):
+    """What a Listing printed, or a commit's own report."""
+
+    what: str
+    cwd: str
+    names: list[Named]
+    whole: bool = False
+    sha: str | None = None
+    totals: Totals | None = None
+
+
+class CommitFile(Struct):
+    file: File
+    added: int | None
+    removed: int | None
+    evidence: str
+    moved_from: File | None = None
 
 
 class CommitMade(Struct, eq=False):
@@ -114,6 +137,19 @@ class CommitMade(Struct, eq=False):
     doubted: bool = False  # the log holds no result for its command
     changes: list[RealChange] | None = None  # from the repository
     amends: bool = False
+    cwd: str = ""
+    of_index: bool = True  # `git commit` made it, and not a merge or a cherry-pick
+    reports_new_files: bool = False  # the log has all of git's report, which lists them
+    guessed: bool = False  # more files looked as likely as those that were taken
+    totals: Totals | None = None
+    listings: list[Listed] = []
+    files: list[CommitFile] = []
+
+    @property
+    def is_complete(self) -> bool:
+        return self.changes is not None or (
+            self.totals is not None and self.totals.files_changed == len(self.files) and not self.guessed
+        )
 
 
 class Call(Struct, eq=False):
@@ -128,7 +164,7 @@ class Call(Struct, eq=False):
     searches: bool = False
     touched: list[File] = []
     edits: list[EditMade] = []
-    staged: list[str] = []
+    git: list[Stage | Listed | CommitMade] = []  # in order
     commits: list[CommitMade] = []
     blind: bool = False  # it read a file whose text the log does not hold
     # As reported, or estimated.

@@ -1,8 +1,9 @@
 """Match the commits in the log with those in the repository, and take a submitted patch as one more."""
 
 from ctxlab.actions.diffs import diff_changes
+from ctxlab.actions.listings import Totals
 from ctxlab.actions.repository import Repository
-from ctxlab.context.model import CommitMade, Trace
+from ctxlab.context.model import CommitFile, CommitMade, Trace
 
 
 def match_commits(traces: list[Trace], repository: Repository | None) -> None:
@@ -29,6 +30,34 @@ def match_commits(traces: list[Trace], repository: Repository | None) -> None:
                         "a commit was tried, with no result logged; repo= can confirm it", commit.line
                     )
             call.commits = [commit for commit in call.commits if not commit.doubted]
+
+
+def take_real_files(trace: Trace, repository: Repository | None) -> None:
+    """What the repository, or a submitted patch, says replaces what the log suggested."""
+    workspace = trace.workspace
+    for commit in (commit for call in trace.calls for commit in call.commits if commit.changes is not None):
+        changes, commit.files = commit.changes or [], []
+        prefix = repository.prefix if repository and commit.sha else ""
+        edited = {edit.file for call in trace.calls for edit in call.edits}
+        for change in changes:
+            path = "../" * prefix.count("/") + change.path
+            # The agent may have stood above the repository. A patch's new file may also share a name with another.
+            alike = [
+                f
+                for f in (workspace.files.values() if commit.sha else edited)
+                if f"/{f.path}".endswith(f"/{change.path}")
+            ]
+            known = workspace.known(path)
+            file = (
+                known
+                if known in edited
+                else min(alike, key=lambda f: (f not in edited, f != known, f.path), default=known)
+            )
+            file = file or workspace.named(path)
+            evidence = "in the repository" if commit.sha else "in the patch"
+            commit.files.append(CommitFile(file, change.insertions, change.deletions, evidence))
+        sizes = sum(change.insertions for change in changes), sum(change.deletions for change in changes)
+        commit.totals = commit.totals or Totals(len(changes), *sizes)
 
 
 def commit_submission(trace: Trace) -> None:

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ctxlab.actions.listings import Totals
 from ctxlab.context.billing import Ledger, cache_writes
 from ctxlab.context.friction import signs
 from ctxlab.context.labelling import LABELS, label_items
@@ -88,6 +89,7 @@ class ThreadRows:
             "lines": self.lines(),
             "edits": self.edits(),
             "commits": self.commits(),
+            "commit_files": self.commit_files(),
             "episodes": self.episodes(),
             "files": self.files(),
             "compactions": self.compactions(),
@@ -270,6 +272,7 @@ class ThreadRows:
                         added=edit.size[0],
                         removed=edit.size[1],
                         outcome=edit.outcome,
+                        written=edit.written,
                     )
 
     def commits(self) -> Iterator[Row]:
@@ -283,6 +286,20 @@ class ThreadRows:
                     call=self.base + call.index,
                     subject=commit.subject,
                     in_repository=commit.changes is not None and commit.sha is not None,
+                    **(commit.totals._asdict() if commit.totals else dict.fromkeys(Totals._fields)),
+                )
+
+    def commit_files(self) -> Iterator[Row]:
+        for call in self.trace.calls:
+            for commit, one in ((made, one) for made in call.commits for one in made.files):
+                yield ROW["commit_files"](
+                    thread=self.name,
+                    sha=commit.sha,
+                    call=self.base + call.index,
+                    path=one.file.name,
+                    added=one.added,
+                    removed=one.removed,
+                    evidence=one.evidence,
                 )
 
     def episodes(self) -> Iterator[Row]:

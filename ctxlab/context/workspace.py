@@ -53,3 +53,10 @@ class Workspace:
         for file in self.files.values():
             file.name = relative(file.path, self.root)
             file.scratch = is_scratch(file.name)
+
+    def named(self, path: str) -> File:
+        """After `finish`: a file that only git may have mentioned."""
+        path = resolve(path, self.root)
+        file = self.files.setdefault(identity(path), File(path))
+        file.name, file.scratch = file.name or relative(path, self.root), False
+        return file

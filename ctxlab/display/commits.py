@@ -11,12 +11,11 @@ from ctxlab.display.html import Html, link, say, script
 from ctxlab.display.tables import table
 from ctxlab.tables.frames import Frames, one_session
 
-MOST_EPISODES = 120
+MOST_EPISODES = 150
 
 
 def _figures(row: anatomy.Episode) -> Html:
-    first, last = row["first_turn"], row["last_turn"]
-    turns = f"Turn {first}" if first == last else f"Turns {first} to {last}"
+    turns = w.turns(row["first_turn"], row["last_turn"]).capitalize()
     cost = "The cost is unknown." if row["cost_usd"] is None else f"That cost {w.dollars(row['cost_usd'])}."
     if row["density"] is None:
         signal = "Its signal is unknown: it has no edits to judge by, or the log lacks what was read."
@@ -25,7 +24,7 @@ def _figures(row: anatomy.Episode) -> Html:
     else:
         signal = (
             f"It needed {w.counted(row['signal_lines'], 'line')}, about {w.percent(row['density'])} of that input"
-            f" ({w.percent(row['density_low'])} to {w.percent(row['density_high'])})."
+            f" ({w.signal_range(row['density_low'], row['density_high'])})."
             f" The strict ratio is {w.percent(row['strict_ratio'])}."
         )
     return say(
@@ -33,6 +32,22 @@ def _figures(row: anatomy.Episode) -> Html:
         cost,
         signal,
     )
+
+
+def _by_git(s: Frames, row: anatomy.Episode) -> Html:
+    said = []
+    for commit in s.commits.filter(episode=row["episode"]).drop_nulls("files_changed").iter_rows(named=True):
+        named = s.commit_files.filter(pl.col("sha").eq_missing(commit["sha"]), call=commit["call"]).height
+        unnamed = (
+            f"; the log never names {commit['files_changed'] - named:,} of them"
+            if named < commit["files_changed"]
+            else ""
+        )
+        said.append(
+            f"Git counts {w.counted(commit['files_changed'], 'file')} in {(commit['sha'] or '')[:7] or 'the commit'},"
+            f" +{commit['insertions']:,} −{commit['deletions']:,}{unnamed}."
+        )
+    return say(*said)
 
 
 def _noise(s: Frames, row: anatomy.Episode) -> Html:
@@ -48,7 +63,11 @@ def _noise(s: Frames, row: anatomy.Episode) -> Html:
         )
 
     kinds = kinds.with_columns(largest_items="label")
-    return table(kinds, "label", "tokens", "share", "cost_usd", "largest_items", formats={"largest_items": largest})
+    shown = table(kinds, "label", "tokens", "share", "cost_usd", "largest_items", formats={"largest_items": largest})
+    scope = (
+        "Duplicate lines are all further copies in its windows: also of earlier commits' reads, and in its own edits."
+    )
+    return shown + (say(scope) if "duplicate" in kinds["label"] else None)
 
 
 def _part(s: Frames, row: anatomy.Episode, names: list[str]) -> str:
@@ -60,6 +79,7 @@ def _part(s: Frames, row: anatomy.Episode, names: list[str]) -> str:
             anatomy.files(s, row),
             "path",
             "role",
+            "lines_changed",
             "lines_read",
             "why",
             "tokens",
@@ -67,25 +87,33 @@ def _part(s: Frames, row: anatomy.Episode, names: list[str]) -> str:
             length=44,
             empty="No file was read or changed.",
         ),
-        "Lines read again": table(
-            anatomy.read_again(s, row), "path", "reads", "lines", most=5, empty="The log shows no line read twice."
+        "Lines that it read twice": table(
+            anatomy.read_again(s, row),
+            "path",
+            "reads",
+            "lines",
+            most=5,
+            empty="None of its reads repeats an earlier one of its own.",
         ),
     } | ({} if row["density"] is None else {"Noise, over all its calls (estimated)": _noise(s, row)})
     shared = say(f"These share their work: {'; '.join(names)}.").html if len(names) > 1 else ""
     parts = "".join(f"<h3>{title}</h3>{shown.html}" for title, shown in sections.items())
-    return f'<template data-episode="{row["episode"]}">{shared}{_figures(row).html}{parts}</template>'
+    opening = _figures(row) + _by_git(s, row)
+    return f'<template data-episode="{row["episode"]}">{shared}{opening.html}{parts}</template>'
 
 
 def commit_view(s: Frames) -> Html:
     """A picker of the session's commits, and of its uncommitted work. It opens at the one that took most input."""
     one_session(s, "commit_view")
-    episodes = episodes_with_commits(s).filter(pl.col("committed") | (pl.col("thread") == "main"))
-    chosen = episodes.sort(pl.col("density").is_not_null(), "input_tokens", "episode").tail(MOST_EPISODES)
+    episodes = episodes_with_commits(s)
+    chosen = episodes.sort(pl.col("thread") == "main", pl.col("density").is_not_null(), "input_tokens", "episode").tail(
+        MOST_EPISODES
+    )
     options, parts = [], []
     for row in chosen.sort("episode").iter_rows(named=True):
         commits = s.commits.filter(episode=row["episode"]).select("sha", "subject").rows()
         names = [f"{sha[:7] if sha else 'a commit'} {w.excerpt(subject, 70)}".strip() for sha, subject in commits] or [
-            "not committed"
+            "not committed" if row["thread"] == "main" else "a subagent's work"
         ]
         for n, name in enumerate(names):
             selected = " selected" if row["episode"] == chosen["episode"][-1] and not n else ""

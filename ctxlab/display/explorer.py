@@ -47,6 +47,7 @@ def explorer(s: Frames, call: int | None = None, text_budget: int = TEXT_BUDGET)
         ]
     data = {
         "start": call,
+        "redacted": s.redacted,
         "labels": {label: (NAMES[label], colour) for label, colour in COLOURS.items()},
         "command": next((command("text", *naming(source)) for source in s.sources.values() if not s.redacted), None),
         "calls": calls.select("call", "thread", "turn", "input_tokens", pl.col("usage") == "estimated").rows(),

@@ -41,11 +41,11 @@ def _cost(row: dict[str, Any]) -> str:
 def _signal(row: dict[str, Any]) -> str:
     if row["density"] is None:
         return _tile("Signal", w.UNKNOWN, "It is the lines that the work needed.", sentences.NO_SIGNAL)
-    span = f" ({w.percent(row['density_low'])} to {w.percent(row['density_high'])})"
+    span = w.signal_range(row["density_low"], row["density_high"])
     part = (
         f"It is known for {w.percent(row['signal_coverage'])} of the input." if row["signal_coverage"] < 0.995 else None
     )
-    meaning = f"An estimate{span} of how much of the input was lines of the files that the work needed."
+    meaning = f"The share of input that was lines of the files that the work needed: {span}."
     return _tile("Signal", f"about {w.percent(row['density'])}", meaning, part)
 
 

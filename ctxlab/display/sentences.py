@@ -74,8 +74,7 @@ def headline_sentences(row: dict[str, Any]) -> list[str]:
     if row["density"] is not None:
         signal = (
             f"An estimated {w.percent(row['density'])} of the input was lines of the files that the work needed"
-            f" ({w.percent(row['density_low'])} counting only changed files, {w.percent(row['density_high'])} counting"
-            " every file read)."
+            f" ({w.signal_range(row['density_low'], row['density_high'])})."
         )
         if row["strict_ratio"]:
             signal += (
@@ -99,7 +98,8 @@ def total_sentences(row: dict[str, Any]) -> list[str]:
         return ["No session was found."]
     counts = [w.counted(row[f"{noun}s"], noun) for noun in ("session", "call", "commit")]
     signal = (
-        f"An estimated {w.percent(row['density'])} of the input was signal,"
+        f"An estimated {w.percent(row['density'])} of the input was signal"
+        f" ({w.signal_range(row['density_low'], row['density_high'])}),"
         f" in the {w.percent(row['signal_coverage'])} of input where that is known."
     )
     return [

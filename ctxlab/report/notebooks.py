@@ -22,7 +22,8 @@ SESSION: dict[str, Any] = {
     "prices": None,
     "redact": False,
 }
-HISTORY: dict[str, Any] = dict.fromkeys(("paths", "since", "until", "project", "agent", "prices"))
+HISTORY: dict[str, Any] = dict.fromkeys(("paths", "since", "until", "project", "agent", "prices", "repo"))
+HISTORY |= {"supporting": [], "unrelated": []}
 PARAMETERS: dict[str, dict[str, Any]] = {
     "00_overview": SESSION,
     "01_input_share": SESSION,

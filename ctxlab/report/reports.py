@@ -125,7 +125,7 @@ def _report(request: Request, kernel: Any, output: Path | None, tell: Tell) -> P
 
 
 @contextmanager
-def _one_numbering(paths: list[str], prices: Any = None, redact: bool = False) -> Iterator[dict[str, Any]]:
+def _one_numbering(paths: list[str], redact: bool = False, **options: Any) -> Iterator[dict[str, Any]]:
     """The variable by which every kernel of a redacted batch gives a name the same number."""
     from ctxlab.loading import load_history
     from ctxlab.store.redaction import Numbering
@@ -134,7 +134,7 @@ def _one_numbering(paths: list[str], prices: Any = None, redact: bool = False) -
     if not redact:
         yield {}
         return
-    h = load_history(*paths, prices=prices).without_words(numbering := Numbering())
+    h = load_history(*paths, **options).without_words(numbering := Numbering())
     for s in h:
         for name in TABLES:
             getattr(s, name)
@@ -154,7 +154,9 @@ def _batch(names: Sequence[str], request: Request, folder: Path, tell: Tell) -> 
         raise failures[0] if failures else TranscriptError(f"{names[0]}: holds no transcript")
     folder.mkdir(parents=True, exist_ok=True)
     shared: dict[str, Any] = {
-        name: request.parameters[name] for name in ("prices", "redact") if name in request.parameters
+        name: request.parameters[name]
+        for name in ("prices", "repo", "supporting", "unrelated", "redact")
+        if name in request.parameters
     }
     index, waiting = _destination(folder, _own_name("index.html", shared)), iter(sources)
     paths = list(dict.fromkeys([name for name in names if names_many(name)] + [str(source.path) for source in sources]))

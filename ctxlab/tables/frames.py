@@ -39,6 +39,7 @@ class Frames:
     lines: pl.DataFrame
     edits: pl.DataFrame
     commits: pl.DataFrame
+    commit_files: pl.DataFrame
     episodes: pl.DataFrame
     files: pl.DataFrame
     compactions: pl.DataFrame

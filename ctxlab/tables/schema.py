@@ -218,6 +218,7 @@ TABLES = {
         C("added", INT, "Lines added. Null where the log cannot tell."),
         C("removed", INT, "Lines removed."),
         C("outcome", TEXT, "`kept`, `failed` or `reverted`."),
+        C("written", TEXT, "The lines that it added, numbered as they then stood: `3-9,12-12`. Null if unplaced."),
     ),
     "commits": table(
         "a successful commit",
@@ -228,6 +229,19 @@ TABLES = {
         C("call", INT, "The call whose result showed it."),
         C("subject", TEXT, "Its subject.", "text"),
         C("in_repository", FLAG, "The repository holds it."),
+        C("files_changed", INT, "Git's own count. Null if the log never shows it. `commit_files` may name fewer."),
+        C("insertions", INT, "Lines added, as git counts them."),
+        C("deletions", INT, "Lines removed."),
+    ),
+    "commit_files": table(
+        "a file in a commit; a renamed one has its new name",
+        THREAD,
+        C("sha", TEXT, "As in `commits`.", "text"),
+        C("call", INT, "As in `commits`."),
+        PATH,
+        C("added", INT, "Lines added, where git printed that."),
+        C("removed", INT, "Lines removed."),
+        C("evidence", TEXT, "What shows that the commit holds it."),
     ),
     "episodes": table(
         "the work behind a commit",

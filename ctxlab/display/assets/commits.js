@@ -11,7 +11,10 @@
     connectedCallback() {
       this.picker = this.querySelector("select");
       this.picker.onchange = () => this.show();
+      const wanted = location.hash.match(/^#commit-(\d+)$/)?.[1];
+      if (wanted) this.picker.value = wanted;
       this.show();
+      if (wanted) this.scrollIntoView();
     }
 
     show() {
@@ -25,6 +28,8 @@
     const place = event.target.closest("a[data-episode]")?.dataset ?? event.target.__data__?.datum;
     const view = (event.target.closest(".jp-Notebook") ?? document).querySelector("ctxlab-commits");
     if (!view || !place?.episode) return;
+    // So that Back returns to the link.
+    if (!event.target.closest(".jp-Notebook")) history.pushState(null, "", `#commit-${place.episode}`);
     view.picker.value = place.episode;
     view.show();
     view.scrollIntoView();

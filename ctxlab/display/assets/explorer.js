@@ -32,6 +32,12 @@
       tr > :nth-child(4) { width: 10px; text-overflow: clip; padding-right: 0; }
     }`;
   const MOST_MATCHES = 200;
+  const NO_TEXT = {
+    reasoning: "The provider hides this thinking, so the log has only its size.",
+    unlogged: "The agent does not log this part of its request, such as its system prompt and tools. Its size is what the rest leaves unexplained.",
+    unlogged_history: "The log begins mid-conversation, so it lacks this text.",
+    restored: "The agent put this back after the summary without logging it.",
+  };
 
   const make = (tag, properties = {}, ...children) => {
     const element = Object.assign(document.createElement(tag), properties);
@@ -75,12 +81,23 @@
     }
 
     // Shows an item in the call that is asked for if that held it, and otherwise in the first that did.
-    open({ item, call }, scroll = true) {
+    // With no item, it shows the largest that has arrived since the call `since`, by default the one before.
+    open({ item, call, since }, scroll = true) {
+      item ??= this.arrival(+call, since ?? call - 1);
       const runs = this.data.runs.filter((run) => run[0] === +item);
       const held = !runs.length || runs.some(([, , first, last]) => first <= call && call <= last);
       this.show(held ? +call : Math.max(Math.min(...runs.map((run) => run[2])), this.calls[0].call));
       if (item) this.pick(this.shown.find((piece) => piece.item === +item) ?? { item: +item });
       if (scroll) this.scrollIntoView();
+    }
+
+    arrival(call, since) {
+      const [firsts, sizes] = [new Map(), new Map()];
+      for (const [item, , first, last, tokens] of this.data.runs) {
+        firsts.set(item, Math.min(first, firsts.get(item) ?? first));
+        if (first <= call && call <= last) sizes.set(item, (sizes.get(item) ?? 0) + tokens);
+      }
+      return [...sizes].filter(([item]) => firsts.get(item) > since).sort((a, b) => b[1] - a[1])[0]?.[0];
     }
 
     search() {
@@ -175,8 +192,9 @@
       if (top < 20 || top > this.rows.clientHeight - 20) this.rows.scrollTop = piece.row.offsetTop - this.rows.clientHeight / 2;
       const [, kind = "not on this page", , file, line, , text = "", isCut = true] = this.data.items[piece.item] ?? [];
       const where = line ? `, at line ${line} of ${file}` : "";
+      const why = ` ${this.data.redacted ? "This page is redacted, so it has no text." : NO_TEXT[kind] ?? "The log holds no text for it."}`;
       const rest = isCut && this.data.command ? ` For all of it: ${this.data.command} ${piece.item}` : "";
-      this.source.textContent = piece.item === null ? "Input that no logged item explains." : `Item ${piece.item}, ${kind}${where}.${rest}`;
+      this.source.textContent = piece.item === null ? "Input that no logged item explains." : `Item ${piece.item}, ${kind}${where}.${text || isCut ? rest : why}`;
       const wanted = this.query.value.toLowerCase();
       const at = wanted ? text.toLowerCase().indexOf(wanted) : -1;
       const mark = make("mark", {}, text.slice(at, at + wanted.length));

@@ -11,6 +11,12 @@
     ctxlab-table th { cursor: pointer; }
     ctxlab-table.long table { display: block; max-height: 75vh; overflow: auto; }
     ctxlab-table.long th { position: sticky; top: 0; background: var(--jp-layout-color0, Canvas); }
+    ctxlab-table.stacked :is(table, tbody, tr:not([hidden])) { display: block; }
+    ctxlab-table.stacked thead { display: none; }
+    ctxlab-table.stacked tr { padding: 5px 0; border-bottom: 1px solid #8886; }
+    ctxlab-table.stacked td { display: inline-block; min-width: 0 !important; max-width: 100%; box-sizing: border-box; padding: 1px 12px 1px 0; border: 0; }
+    ctxlab-table.stacked td::before { content: attr(data-heading) " "; opacity: 0.65; }
+    ctxlab-table.stacked td code { min-width: 0; }
     ctxlab-table [aria-sort=ascending]::after { content: " ↑"; }
     ctxlab-table [aria-sort=descending]::after { content: " ↓"; }`;
 
@@ -35,6 +41,17 @@
       if (this.most < this.rows.length) this.prepend(this.filter); // above the rows, which would move it
       if (this.most < this.rows.length || this.cut.length) this.prepend(this.more, " ");
       this.show(false);
+      const headings = [...this.querySelectorAll("th")].map((th) => th.textContent);
+      for (const row of this.rows) [...row.cells].forEach((cell, n) => (cell.dataset.heading = headings[n]));
+      new ResizeObserver(() => this.clientWidth !== this.width && requestAnimationFrame(() => this.fit())).observe(this);
+      this.fit();
+    }
+
+    // A table that is too wide would hide its last figures, so each row then wraps, with its headings.
+    fit() {
+      this.width = this.clientWidth;
+      this.classList.remove("stacked");
+      this.classList.toggle("stacked", this.querySelector("table").scrollWidth > this.width + 1);
     }
 
     show(open) {

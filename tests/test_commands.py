@@ -170,3 +170,24 @@ def test_the_data_dictionary_is_current():
 def test_importing_ctxlab_changes_nothing_else():
     check = "import sys, ctxlab; ctxlab.load; assert not {'rfc3987_syntax', 'altair', 'pandas'} & sys.modules.keys()"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
+
+
+def test_a_cancelled_report_writes_no_page(home, monkeypatch):
+    from ctxlab.cli import mcp_server
+
+    started, start = [], asyncio.create_subprocess_exec
+
+    async def noted(*words, **options):
+        started.append(await start(*words, **options))
+        return started[0]
+
+    async def cancel():
+        task = asyncio.create_task(mcp_server.report(str(SAMPLE)))
+        while not started:
+            await asyncio.sleep(0.01)
+        task.cancel()
+        return await started[0].wait()
+
+    monkeypatch.setattr(asyncio, "create_subprocess_exec", noted)
+    assert asyncio.run(cancel()) != 0
+    assert list(Path(os.environ["CTXLAB_CACHE"]).glob("reports/*.html")) == []

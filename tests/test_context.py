@@ -2,6 +2,7 @@
 
 import subprocess
 
+import polars as pl
 import pytest
 
 import ctxlab

@@ -50,10 +50,13 @@ def test_an_agent_added_by_the_documented_recipe_is_in_a_history(home, tmp_path)
     (readers / "registry.py").write_text(
         listed.replace("from ctxlab.readers import ", "from ctxlab.readers import toy, ")
     )
-    write_lines(home / ".toy/one.jsonl", [{"toy": 1, "asked": "Hi", "said": "Hello", "input": 900, "output": 2}])
+    tools = [{"name": "run", "id": "1", "arguments": {"command": "git commit -m x"}, "result": "[main abc1234] x"}]
+    write_lines(home / ".toy/one.jsonl", [{"toy": 1, "asked": "Hi", "input": 900, "output": 2, "tools": tools}])
     for choice in ([], ["--agent", "toy"]):
         printed = subprocess.check_output([sys.executable, "-m", "ctxlab", "history", "--json", *choice], cwd=tmp_path)
-        assert [(row["agent"], row["input_tokens"]) for row in json.loads(printed)["sessions"]] == [("toy", 900)]
+        assert [(row["agent"], row["input_tokens"], row["commits"]) for row in json.loads(printed)["sessions"]] == [
+            ("toy", 900, 1)
+        ]
     assert b"Toy session" in subprocess.check_output(
         [sys.executable, "-m", "ctxlab", "summary", "latest"], cwd=tmp_path
     )

@@ -120,3 +120,11 @@ def test_a_missing_subagent_makes_the_cost_a_lower_bound(tmp_path):
     assert log.answer(900).load(tmp_path).summary()["at_least"] is None
     s = log.tool(1000, "Agent", {"prompt": "Look."}, "Done.", agentId="a1").answer(1100).load(tmp_path)
     assert s.summary()["at_least"] == "the log lacks the transcript of 1 subagent"
+
+
+def test_a_rerouted_name_keeps_its_own_price_unless_that_seller_served_it():
+    from ctxlab.tables.prices import Service, listing
+
+    low, high = listing("gemini-2.5-pro", 1_798_000_000, {}).tiers
+    assert (low.input, low.output, high.above_tokens) == (1.25, 10, 200_000)
+    assert listing("gemini-2.5-pro", 1_798_000_000, {}, Service("google")).tiers[0].input == 0.75

@@ -88,7 +88,7 @@ def test_only_the_models_judgements_have_a_probability(tmp_path):
         "instructions",
         "test and subject",
         "set by the user",
-        "edited",
+        "in the commit",
         "defines names that the edits use",
         "not judged",
     }

@@ -15,8 +15,8 @@ from ctxlab.actions.paths import is_windows, resolve
 from ctxlab.actions.powershell import CMDLET, parse_powershell
 from ctxlab.actions.reads import is_literal, operands, parse_reads
 from ctxlab.actions.steps import UNKNOWN, Command, Commit, Disclosure, Echo, Edit, Pipeline, Read, Run, Step
+from ctxlab.readers.codex.tools import TOOLS as SCRIPT_TOOLS
 from ctxlab.readers.events import Intent, Other, Patch, Poll, Purpose, ReadFile, Replace, Script, Shell, WriteFile
-from ctxlab.readers.tools import intents as intents_of
 
 MAX_SCRIPT = 2**20  # a longer one is not parsed, and counts as one unknown command
 SEARCHES = {"rg", "grep", "egrep", "fgrep", "ag", "ack", "find", "fd", "ls", "tree", "wc", "ast-grep", "findstr"}
@@ -58,6 +58,7 @@ class Task(Struct):
     steps: list[Step]
     polls: str | None = None
     disclosures: list[Disclosure] = []
+    misread: bool = False  # a read or an edit in which no file was found
 
 
 def _unwrapped(command: Command) -> Command:
@@ -218,7 +219,11 @@ def tasks_of(intents: tuple[Intent, ...], cwd: str, tool: str | None) -> list[Ta
                     calls = tool_calls(source) if len(source) <= MAX_SCRIPT else []
                 except RecursionError:
                     calls = []
-                tasks += [task for name, argument in calls for task in tasks_of(intents_of(name, argument), cwd, name)]
+                tasks += [
+                    task
+                    for name, argument in calls
+                    for task in tasks_of(SCRIPT_TOOLS.intents(name, argument), cwd, name)
+                ]
             case Poll(handle):
                 tasks.append(Task("", [], handle))
             case ReadFile(path, start, limit):
@@ -231,7 +236,8 @@ def tasks_of(intents: tuple[Intent, ...], cwd: str, tool: str | None) -> list[Ta
                 edit = Edit(resolve(path, cwd), "unknown" if content is None else "write", new=content or "")
                 tasks.append(Task("", [edit]))
             case Patch(text, folder):
-                tasks.append(Task("", [*parse_patch(text, resolve(folder, cwd) if folder else cwd)]))
+                edits = parse_patch(text, resolve(folder, cwd) if folder else cwd)
+                tasks.append(Task("", [*edits], misread=not edits))
             case Other(purpose):
-                tasks.append(Task("", [Run(purpose)]))
+                tasks.append(Task("", [Run(purpose)], misread=intent.misread))
     return tasks

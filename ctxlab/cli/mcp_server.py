@@ -1,7 +1,13 @@
 """An MCP server over stdio. Its answers are short, since they too go into a context window."""
 
+import asyncio
+import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from subprocess import DEVNULL, PIPE
 from tempfile import TemporaryFile
 
 from mcp.server import MCPServer
@@ -17,7 +23,6 @@ from ctxlab.live import handoff as briefs
 from ctxlab.live import status as fullness
 from ctxlab.loading import load_history, load_source
 from ctxlab.readers.discovery import own_session, resolve
-from ctxlab.report.reports import write_report
 from ctxlab.store import cache
 from ctxlab.store.files import private_folder
 from ctxlab.wording import counted
@@ -26,6 +31,7 @@ server = MCPServer(
     "ctxlab",
     instructions='`session` is a transcript\'s path, a session id or its prefix, or "latest": the one last written to.'
     " Leave it out for your own session.",
+    version=version("ctxlab"),
     log_level="WARNING",
 )
 tool = server.tool(structured_output=False)
@@ -66,8 +72,23 @@ def handoff(session: str = "", budget: int = briefs.BUDGET) -> str:
         return briefs.handoff(_load(session), budget)
 
 
+async def _written(words: list[str]) -> Path:
+    """By the command, in a process of its own, so that a cancelled request stops it before it writes."""
+    process = await asyncio.create_subprocess_exec(
+        sys.executable, "-P", "-m", "ctxlab", "report", *words, stdin=DEVNULL, stdout=PIPE, stderr=PIPE
+    )
+    try:
+        printed, errors = (os.fsdecode(text).strip() for text in await process.communicate())
+    finally:
+        if process.returncode is None:
+            process.terminate()
+    if process.returncode:
+        raise ToolError(errors.rpartition("\n")[2].removeprefix("ctxlab: "))
+    return Path(printed)
+
+
 @tool
-def report(session: str = "", redact: bool = False) -> str:
+async def report(session: str = "", redact: bool = False) -> str:
     """Write a session's HTML report, and return its path."""
     with _explained():
         folder = private_folder("reports")
@@ -77,8 +98,8 @@ def report(session: str = "", redact: bool = False) -> str:
             raise ToolError(f"{folder}: cannot write to the cache ({error.strerror}); CTXLAB_CACHE moves it") from error
         source = resolve(session) if session else own_session()
         cache.prune()
-        asked = {"redact": redact, "session_id": source.session}
-        cache.adopt(page := write_report([str(source.path)], folder, [], asked, lambda _: None), source)
+        options = [f"--output={folder}", *(["--redact"] if redact else []), f"--session={source.session or ''}"]
+        cache.adopt(page := await _written([*options, str(source.path)]), source)
         return str(page)
 
 

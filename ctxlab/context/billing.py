@@ -37,8 +37,7 @@ class Window(Struct):
 
 def cache_writes(call: Call) -> tuple[int, int]:
     usage = call.request.usage
-    written = min(usage.written, call.input - call.cached) if usage else 0
-    return written, min(usage.written_1h, written) if usage else 0
+    return call.written, min(usage.written_1h, call.written) if usage else 0
 
 
 def _bill(call: Call, rates: Rates) -> Bill:

@@ -43,6 +43,10 @@ class Built:
 def _doubts(log: Log, traces: list[Trace], unlogged: list[Unlogged], pricing: Pricing) -> list[Row]:
     """What was skipped, and what the log is known to lack."""
     messages = [f"passed over {n:,} of an unknown type of record: {kind[:60]}" for kind, n in log.unknown.items()]
+    messages += [
+        f"found no lines in {n:,} of the reads or edits, so signal may be too low: {tool[:60]}"
+        for tool, n in log.barren.items()
+    ]
     if log.unlisted_problems:
         messages.append(f"{log.unlisted_problems:,} more problems are not listed")
     if absent := log.spawned.keys() - log.threads.keys():

@@ -33,6 +33,7 @@ PURPOSE_LABELS = {
 TITLE_LENGTH = 300
 REPEATED_FRAMES = 3
 SNIPPET_LINES = 3
+REMARK_LINES = 6  # a shorter answer to a read may only say that the file is empty or unchanged
 _PATCH_FAILED = re.compile(r"verification failed|Failed to (find|apply)|Invalid (patch|context)", re.IGNORECASE)
 _LINE_COUNT = re.compile(r"^ *(\d{1,9}) (\S+)$", re.MULTILINE)
 
@@ -136,6 +137,8 @@ class Effects:
         for process, output in zip(processes, outputs, strict=True):
             self._settle(process, output, item)
         self.failures.complete(processes[0].item, item, outputs)
+        if self._is_barren(tasks, item, outputs):
+            self.trace.thread.log.barren[block.tool or "attachment"] += 1
         if len(item.parts) > 1:
             for part in item.parts:
                 part.weight = part.weight or count_tokens(text_of(part.lines)) + len(part.lines)
@@ -145,6 +148,16 @@ class Effects:
             item.parts = wholly("abandoned" if failed else default)
         if item.action in ("search", "run"):
             self._compare(item, outputs)
+
+    @staticmethod
+    def _is_barren(tasks: list[Task], result: Item, outputs: list[Output]) -> bool:
+        """A read or an edit that worked, and of which the reader made nothing. A shell's output may be anything."""
+        if any(output.failed or output.missing or output.exit_code for output in outputs):
+            return False
+        reads = [s for task in tasks if not task.title for s in task.steps if isinstance(s, Read)]
+        long = result.block.text.count("\n") > REMARK_LINES and not (result.block.opaque or result.block.extra_tokens)
+        unread = long and any(not is_spilled_output(s.path) for s in reads) and not any(p.lines for p in result.parts)
+        return unread or any(task.misread for task in tasks)
 
     def _process(self, task: Task, item: Item) -> Process:
         if task.polls is None:

@@ -170,6 +170,7 @@ class Call(Struct, eq=False):
     # As reported, or estimated.
     input: int = 0
     cached: int = 0
+    written: int = 0
     output: int = 0
     usage: str = "reported"
     index: int = -1

@@ -5,7 +5,12 @@ from collections import Counter
 from ctxlab.actions.paths import relative, resolve
 from ctxlab.context.model import Item, Part
 from ctxlab.readers.events import Block
-from ctxlab.readers.tools import POLLS, SHELLS, plain_name
+from ctxlab.readers.registry import AGENTS
+from ctxlab.readers.tools import plain_name
+
+COMMANDS = {
+    name for agent in AGENTS.values() for name, role in agent.toolset.roles.items() if role in ("shells", "polls")
+}
 
 Source = tuple[str | None, str | None]  # its kind, and its name
 # The agent's own text, by kind of item.
@@ -54,4 +59,4 @@ def origin_of(item: Item) -> str | None:
         return "server"
     if item.action == "search":
         return "web" if "web" in tool or "fetch" in tool or item.program.split(" ")[0] in FETCHERS else "search"
-    return "command" if item.action in ("run", "commit") and (tool in SHELLS or tool in POLLS) else None
+    return "command" if item.action in ("run", "commit") and (tool in COMMANDS) else None

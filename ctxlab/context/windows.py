@@ -1,7 +1,7 @@
 """Reconcile the items with each call's reported input, which is the truth for a window's total."""
 
 from ctxlab.context.model import Call, Item, Loss, Trace, apportion, wholly
-from ctxlab.readers.events import Block
+from ctxlab.readers.events import Block, Usage
 
 MIN_REASONING_DROP = 20  # below this, a drop cannot be told from noise
 MIN_CACHED_PREFIX = 1024
@@ -173,42 +173,64 @@ class _Window:
         self.slack, self.previous, self.rebuilt, self.lost = reported - self.total, reported, False, False
 
 
+def _with_totals(trace: Trace) -> list[tuple[Usage, list[Call]]]:
+    """The totals that the log gives, each with the calls that it covers."""
+    if by_model := trace.thread.model_totals:
+        return [
+            (usage, [call for call in trace.calls if call.request.model == model]) for model, usage in by_model.items()
+        ]
+    return [(trace.thread.totals, trace.calls)] if trace.thread.totals else []
+
+
 def _fit_to_totals(trace: Trace, window: _Window) -> None:
     """Make the estimated calls add up to what the session's totals leave for them."""
-    totals, estimated = trace.thread.totals, [call for call in trace.calls if call.request.usage is None]
-    if totals is None or not estimated:
-        return
-    reported = [call for call in trace.calls if call.request.usage is not None]
-    left = totals.input - sum(call.input for call in reported)
-    if left < len(estimated):
-        return
-    if not reported:
-        overhead = (left - sum(call.input for call in estimated)) // len(estimated)
+    if trace.thread.totals and all(call.request.usage is None for call in trace.calls):
+        overhead = (trace.thread.totals.input - sum(call.input for call in trace.calls)) // max(len(trace.calls), 1)
         window.set_unlogged("unlogged", overhead, 0)
-        for call in estimated:
+        for call in trace.calls:
             call.input += max(overhead, 0)
-    outputs = apportion(max(totals.output - sum(call.output for call in reported), 0), [c.output for c in estimated])
-    for call, size, output in zip(estimated, apportion(left, [c.input for c in estimated]), outputs, strict=True):
-        call.input, call.output = size, output
+    for totals, calls in _with_totals(trace):
+        estimated, reported = ([c for c in calls if (c.request.usage is None) == side] for side in (True, False))
+        left = totals.input - sum(call.input for call in reported)
+        if not estimated or left < len(estimated):
+            continue
+        outputs = apportion(max(totals.output - sum(c.output for c in reported), 0), [c.output for c in estimated])
+        for call, size, output in zip(estimated, apportion(left, [c.input for c in estimated]), outputs, strict=True):
+            call.input, call.output = size, output
+
+
+def _poured(total: int, weights: list[float], room: list[int]) -> list[int]:
+    """In proportion to the weights. What does not fit in one's room goes to the others."""
+    shares = list(map(min, apportion(max(total, 0), weights), room))
+    spare = [limit - share for limit, share in zip(room, shares, strict=True)]
+    more = apportion(min(max(total, 0) - sum(shares), sum(spare)), [*spare])
+    return [share + extra for share, extra in zip(shares, more, strict=True)]
 
 
 def _estimate_cache(trace: Trace) -> None:
     """Where the log is silent, assume that a call read the previous window from the cache."""
-    unknown, previous = [], 0
+    unknown, previous, model = set(), 0, None
     for call in trace.calls:
         usage = call.request.usage
         if usage is not None and usage.cached is not None:
             call.cached = min(usage.cached, call.input)
         else:
-            call.cached = 0 if call.losses or previous < MIN_CACHED_PREFIX else min(previous, call.input)
-            call.usage = "partial" if usage else "estimated"
-            unknown.append(call)
-        previous = call.input
-    if (totals := trace.thread.totals) is not None and unknown:
-        known = sum(call.cached for call in trace.calls) - sum(call.cached for call in unknown)
-        shares = apportion(max((totals.cached or 0) - known, 0), [call.cached for call in unknown])
-        for call, share in zip(unknown, shares, strict=True):
-            call.cached = min(share, call.input)
+            cold = call.losses or previous < MIN_CACHED_PREFIX or call.request.model != model
+            call.cached, call.usage = 0 if cold else min(previous, call.input), "partial" if usage else "estimated"
+            unknown.add(call)
+        call.written = min(usage.written, call.input - call.cached) if usage else 0
+        previous, model = call.input, call.request.model
+    for totals, calls in _with_totals(trace):
+        some = [call for call in calls if call in unknown]
+        left = (totals.cached or 0) - sum(call.cached for call in calls if call not in unknown)
+        for call, share in zip(some, _poured(left, [c.cached for c in some], [c.input for c in some]), strict=True):
+            call.cached = share
+        some = calls if not any(call.written for call in calls) else some  # an older log has no writes at all
+        fresh = [call.input - call.cached - call.written for call in some]
+        for call, share in zip(
+            some, _poured(totals.written - sum(c.written for c in calls), [*fresh], fresh), strict=True
+        ):
+            call.written += share
 
 
 def fill_windows(trace: Trace) -> None:

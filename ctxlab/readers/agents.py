@@ -8,6 +8,7 @@ from typing import Any
 
 from ctxlab.readers.io.values import Record
 from ctxlab.readers.log import Log
+from ctxlab.readers.tools import Tools
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ class Agent:
     usual_files: Callable[[], Iterable[Path]] = tuple
     # For a record of something else that the agent writes: what the file is, and what to open instead.
     refusal: Callable[[Record], str | None] = field(default=lambda _: None)
+    toolset: Tools = field(default_factory=Tools)
     tools: str = ""  # the built-in ones, whose names a redacted page may keep
     # Regular expressions for paths: its own notes, the long outputs that it saves, and its instruction files.
     notes: str = ""

@@ -177,7 +177,10 @@ def resolve(name: PathLike, session: str | None = None) -> Source:
     """The session that a path, an id, an id's prefix or `latest` names."""
     path, text = Path(name).expanduser(), os.fspath(name)
     if os.path.isdir(path):
-        raise TranscriptError(f"{text}: a folder, not a transcript; `ctxlab list` shows the sessions in it")
+        raise TranscriptError(
+            f"{text}: a folder, not a transcript; `ctxlab list` shows its sessions,"
+            " and `open_history` or `ctxlab.load_history` opens them all"
+        )
     if os.path.isfile(path):
         return _pick(path.resolve(), session)
     if os.path.exists(path):

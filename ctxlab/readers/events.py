@@ -64,6 +64,7 @@ class Other(Struct, frozen=True):
 
     purpose: Purpose
     paths: tuple[str, ...] = ()  # the files, folders or globs that it was pointed at
+    misread: bool = False  # it reads or edits, but its arguments were not understood
 
 
 Intent = Shell | Script | Poll | ReadFile | Replace | WriteFile | Patch | Other

@@ -29,6 +29,7 @@ class Thread:
     limit: int | None = None  # the window's size, where the log states it
     starts_midway: bool = False
     totals: Usage | None = None  # over all calls, where the log has no figures for single ones
+    model_totals: dict[str | None, Usage] = field(default_factory=dict)  # its parts, where there are several models
     only_grows: bool = False  # the agent never drops history, so a fall in reported input is no loss
     submission: str = ""  # what a benchmark run handed in after its last call
     window: list[Block] = field(default_factory=list)  # only appended to; a rewrite makes a new list
@@ -116,6 +117,7 @@ class Log:
     threads: dict[str, Thread] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
     unknown: Counter[str] = field(default_factory=Counter)
+    barren: Counter[str] = field(default_factory=Counter)  # reads and edits that yielded nothing, by tool
     spawned: dict[str, int | None] = field(default_factory=dict)  # subagents that the log names, and where
     unlisted_problems: int = 0
     unread: int = 0

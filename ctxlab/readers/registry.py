@@ -5,17 +5,27 @@ from itertools import islice
 from pathlib import Path
 
 from ctxlab.errors import ForeignFileError, TranscriptError
-from ctxlab.readers import atif, claude, codex, cursor, hermes, mini, openclaw
+from ctxlab.readers import atif, claude, codex, cursor, hermes, mini, openclaw, opencode
 from ctxlab.readers.agents import Agent, Format, Source
 from ctxlab.readers.io.databases import MAGIC, beside, open_database, table_names
 from ctxlab.readers.io.files import Damage, file_state, open_text, reason
 from ctxlab.readers.io.records import parse_records
 from ctxlab.readers.io.values import Record, well_formed
 from ctxlab.readers.log import Log
+from ctxlab.readers.others import other_agent
 
 AGENTS = {
     agent.name: agent
-    for agent in (codex.AGENT, claude.AGENT, openclaw.AGENT, hermes.AGENT, cursor.AGENT, mini.AGENT, atif.AGENT)
+    for agent in (
+        codex.AGENT,
+        claude.AGENT,
+        openclaw.AGENT,
+        hermes.AGENT,
+        cursor.AGENT,
+        opencode.AGENT,
+        mini.AGENT,
+        atif.AGENT,
+    )
 }
 FORMATS = {format.name: format for agent in AGENTS.values() for format in agent.formats}
 OPENING = 8000  # characters
@@ -58,6 +68,8 @@ def detect(path: Path) -> Format:
             raise ForeignFileError(f"{path}: a binary file, {_NOT_OURS}")
         chat, found = bool(_CHAT_TEXT.search(opening)), False
         for _, record in islice(parse_records(stream, lambda message, _: skipped.append(message)), RECORDS_TO_TRY):
+            if other := other_agent(record):
+                raise ForeignFileError(f"{path}: a log of {other}, which ctxlab does not read")
             for format in FORMATS.values():
                 if format.record and format.record(record):
                     return format

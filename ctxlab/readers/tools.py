@@ -1,32 +1,44 @@
-"""What a named tool sets out to do. The agents' tools differ in little but spelling, so one table serves all."""
+"""What a tool call sets out to do, from the agent's own description of its tools."""
 
 import re
 import shlex
-from functools import lru_cache
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from typing import Any
 
 from ctxlab.readers.content import call_text, mcp_server
-from ctxlab.readers.events import Block, Intent, Other, Patch, Poll, Purpose, ReadFile, Replace, Shell, WriteFile
+from ctxlab.readers.events import (
+    Block,
+    Intent,
+    Other,
+    Output,
+    Patch,
+    Poll,
+    Purpose,
+    ReadFile,
+    Replace,
+    Shell,
+    WriteFile,
+)
 from ctxlab.readers.io.values import count, integer, mapping, mappings, sequence, string
+from ctxlab.readers.outputs import command_output
 
-# Names are in lower case, without underscores or a version suffix.
-SHELLS = {"bash", "powershell", "shell", "shellcommand", "execcommand", "exec", "terminal", "localshell"}
-SHELLS |= {"container.exec", "runterminalcmd", "runterminalcommand", "runshellcommand", "executebash"}
-POLLS = {"writestdin", "wait", "bashoutput", "taskoutput", "process"}
-READS = {"read", "readfile"}
-EDITS = {"edit", "multiedit", "strreplace", "searchreplace", "patch", "applypatch", "editfile", "write", "writefile"}
-EDITS |= {"notebookedit", "editnotebook", "delete", "deletefile", "replace"}
-EDITORS = {"strreplaceeditor", "strreplacebasededittool", "fileeditor"}  # one tool both reads and edits
+# The names that most agents use. An agent's own `Tools` adds to them.
+USUAL = {
+    "shells": "bash shell",
+    "polls": "",
+    "reads": "read read_file",
+    "edits": "edit write apply_patch",
+    "editors": "",
+}
 PURPOSES: tuple[tuple[Purpose, re.Pattern[str]], ...] = (
     ("delegate", re.compile(r"^(task|agent|subagent|workflow|delegatetask|send(message|input))$|agent$|spawn")),
     ("instructions", re.compile(r"^skill|^toolsearch")),
-    ("ask", re.compile(r"^ask|^clarify|userinput")),
+    ("ask", re.compile(r"^ask|^clarify|^question$|userinput")),
     ("plan", re.compile(r"todo|plan(mode)?$|^task(create|update|list|get)|^memory$|goal$")),
     ("search", re.compile(r"search|grep|glob|find|fetch|list|webextract|^web\.?run$|^ls$")),
 )
-_PATH_KEYS = ("file_path", "path", "targetFile", "target_file", "relativeWorkspacePath", "notebook_path", "filePath")
-_GLOB_KEYS = ("glob", "include", "file_glob", "include_pattern")
-_HANDLE_KEYS = ("session_id", "sessionId", "cell_id", "bash_id", "task_id")
 
 
 @lru_cache(maxsize=1024)
@@ -34,56 +46,68 @@ def plain_name(tool: str) -> str:
     return re.sub(r"_v\d+$", "", tool).lower().replace("_", "")
 
 
-def _first(arguments: dict[str, Any], *keys: str) -> Any:
-    for key in keys:
-        if (value := arguments.get(key)) is not None:
-            return value
-    return None
+@dataclass(frozen=True)
+class Tools:
+    """An agent's tools by what they do, as names between spaces. Case, underscores and a `_v2` do not matter."""
 
+    shells: str = ""
+    polls: str = ""  # they ask for more output from a running command
+    reads: str = ""
+    edits: str = ""
+    editors: str = ""  # one tool both reads and edits
+    # Its own names for the arguments command, cwd, handle, path, offset, limit, old_string, new_string, replace_all,
+    # content, patch and glob.
+    arguments: Mapping[str, str] = field(default_factory=dict)
+    cut: str = ""  # a regular expression for the mark that it leaves where it cuts an output
 
-def _edits(path: str, arguments: dict[str, Any]) -> tuple[Intent, ...]:
-    replacements = tuple(
-        Replace(
-            path,
-            old,
-            string(_first(edit, "new_string", "newText", "newString", "new_str")),
-            edit.get("replace_all") is True,
+    def __or__(self, other: "Tools") -> "Tools":
+        names = {role: f"{getattr(self, role)} {getattr(other, role)}" for role in USUAL}
+        cut = "|".join(filter(None, [self.cut, other.cut]))
+        return Tools(**names, arguments={**self.arguments, **other.arguments}, cut=cut)
+
+    @cached_property
+    def roles(self) -> dict[str, str]:
+        return {plain_name(name): role for role in USUAL for name in f"{USUAL[role]} {getattr(self, role)}".split()}
+
+    def _fields(self, arguments: Any) -> dict[str, Any]:
+        names = {"file_path": "path", "workdir": "cwd", **self.arguments}
+        return {names.get(key, key): value for key, value in reversed(mapping(arguments).items()) if value is not None}
+
+    def _edits(self, path: str, fields: dict[str, Any]) -> tuple[Intent, ...]:
+        replacements = tuple(
+            Replace(path, old, string(edit.get("new_string")), edit.get("replace_all") is True)
+            for edit in map(self._fields, mappings(fields.get("edits")) or [fields])
+            if isinstance(old := edit.get("old_string"), str)
         )
-        for edit in mappings(arguments.get("edits")) or [arguments]
-        if isinstance(old := _first(edit, "old_string", "oldText", "oldString", "old_str"), str)
-    )
-    content = _first(arguments, "content", "contents", "file_text")
-    return replacements or (WriteFile(path, content if isinstance(content, str) else None),)
+        content = fields.get("content")
+        return replacements or (WriteFile(path, content if isinstance(content, str) else None),)
 
-
-def intents(tool: str, arguments: Any) -> tuple[Intent, ...]:
-    name, fields = plain_name(tool), mapping(arguments)
-    path = string(_first(fields, *_PATH_KEYS))
-    cwd = string(_first(fields, "workdir", "cwd", "working_directory"))
-    if name in SHELLS:
-        command = _first(fields, "cmd", "command")
-        return (Shell(shlex.join(map(string, command)) if isinstance(command, list) else string(command), cwd),)
-    if name in POLLS:
-        return (Poll(str(_first(fields, *_HANDLE_KEYS))),)
-    if name in READS and path:
-        start = integer(_first(fields, "offset", "start_line_one_indexed")) or 1
-        return (ReadFile(path, start, count(fields.get("limit")) or None),)
-    if name in EDITORS and path:
-        return (ReadFile(path),) if fields.get("command") == "view" else _edits(path, fields)
-    if name in EDITS:
-        patch = string(arguments) or string(_first(fields, "input", "patch"))
-        if patch:
+    def intents(self, tool: str, arguments: Any) -> tuple[Intent, ...]:
+        name, fields = plain_name(tool), self._fields(arguments)
+        role, path, cwd = self.roles.get(name), string(fields.get("path")), string(fields.get("cwd"))
+        if role == "shells":
+            command = fields.get("command")
+            return (Shell(shlex.join(map(string, command)) if isinstance(command, list) else string(command), cwd),)
+        if role == "polls":
+            return (Poll(str(fields.get("handle"))),)
+        if role == "reads" and path:
+            return (ReadFile(path, integer(fields.get("offset")) or 1, count(fields.get("limit")) or None),)
+        if role == "editors" and path:
+            return (ReadFile(path),) if fields.get("command") == "view" else self._edits(path, fields)
+        if role == "edits" and (patch := string(arguments) or string(fields.get("patch") or fields.get("input"))):
             return (Patch(patch, cwd),)
-        if path:
-            return _edits(path, fields)
-    paths = tuple(
-        filter(None, [path, string(_first(fields, *_GLOB_KEYS)), *map(string, sequence(fields.get("paths")))])
-    )
-    if mcp_server(tool):
-        return (Other("search" if PURPOSES[-1][1].search(name.removeprefix("mcp")) else "run", paths),)
-    return (Other(next((purpose for purpose, pattern in PURPOSES if pattern.search(name)), "run"), paths),)
+        if role == "edits" and path:
+            return self._edits(path, fields)
+        paths = tuple(filter(None, [path, string(fields.get("glob")), *map(string, sequence(fields.get("paths")))]))
+        if mcp_server(tool):
+            return (Other("search" if PURPOSES[-1][1].search(name.removeprefix("mcp")) else "run", paths),)
+        purpose: Purpose = next((found for found, pattern in PURPOSES if pattern.search(name)), "run")
+        return (Other(purpose, paths, misread=role is not None),)
 
+    def call(self, tool: str, call_id: str | None, arguments: Any) -> Block:
+        text = call_text(tool, arguments)
+        return Block("tool_call", text, tool, call_id, self.intents(tool, arguments), server=mcp_server(tool))
 
-def call_block(tool: str, call_id: str | None, arguments: Any) -> Block:
-    text = call_text(tool, arguments)
-    return Block("tool_call", text, tool, call_id, intents(tool, arguments), server=mcp_server(tool))
+    def output(self, text: str) -> Output:
+        """What a command printed."""
+        return command_output(text, self.cut)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from datetime import UTC, datetime
 from functools import cache
 
 # Dollars for a million tokens and the window, for models that the price list lacks.
@@ -14,6 +15,8 @@ UNLISTED: dict[str, tuple[dict[str, float], int]] = {
 # Multiples of the standard price that the list lacks.
 FAST_MODE = {"claude-opus-4-6": 6.0}
 US_ONLY = 1.1
+# After these days, one seller answers the name with another model, and the list gives that model's price.
+REROUTED = {"gemini-2.5-pro": ("google", datetime(2026, 11, 30, 12, tzinfo=UTC))}
 SHORT_CACHE, HOUR_CACHE = 300, 3600
 
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from ctxlab.errors import TranscriptError
-from ctxlab.tables.models import FAST_MODE, UNLISTED, US_ONLY, generation
+from ctxlab.tables.models import FAST_MODE, REROUTED, UNLISTED, US_ONLY, generation
 
 Overrides = dict[str, dict[str, float]]
 Prices = Mapping[str, Mapping[str, float]] | str | os.PathLike[str] | None
@@ -142,6 +142,8 @@ def _listed(model: str, day: date | None, service: Service) -> Listing:
     if model.endswith(":free"):
         return Listing((_rates(0, {"input": 0, "output": 0}),), entry and entry.context_window)
     if entry is not None:
+        seller, last_day = REROUTED.get(entry.id, (service.provider, moment))
+        moment = moment if seller == service.provider else min(moment, last_day)
         tiers = _served(entry, moment, context) if context else _tiers(entry.get_prices(moment))
         window = entry.context_window
     elif known := UNLISTED.get(re.sub(r"-\d{8}$", "", model)):

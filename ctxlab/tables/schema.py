@@ -25,7 +25,7 @@ RATIOS = (
 TABLES = {
     "sessions": table(
         "a session, with its headline figures over all threads",
-        C("agent", TEXT, "`codex`, `claude`, `cursor`, `openclaw`, `hermes`, `mini-swe-agent` or `atif`."),
+        C("agent", TEXT, "`codex`, `claude`, `cursor`, `openclaw`, `hermes`, `opencode`, `mini-swe-agent` or `atif`."),
         C("version", TEXT, "The agent's version, where logged.", "text"),
         C("source", TEXT, "The transcript's path.", "text"),
         C("project", TEXT, "The working directory.", "project"),

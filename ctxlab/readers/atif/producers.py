@@ -3,14 +3,14 @@
 import re
 
 from ctxlab.readers.atif import terminus
+from ctxlab.readers.atif.tools import TOOLS
 from ctxlab.readers.claude import blocks as claude
 from ctxlab.readers.codex import items as codex
 from ctxlab.readers.content import content_block
 from ctxlab.readers.events import Block, Intent, ReadFile
 from ctxlab.readers.io.values import Record, embedded, mapping, mappings, string
 from ctxlab.readers.mini import shell as mini
-from ctxlab.readers.outputs import command_output, numbered_output
-from ctxlab.readers.tools import call_block
+from ctxlab.readers.outputs import numbered_output
 
 CODEX_OUTPUT_TOKENS = 12_000
 _CLAUDE_SUMMARY = "This session is being continued from a previous conversation"
@@ -34,7 +34,7 @@ class Producer:
         return [content_block("prompt", step.get("message"), model)]
 
     def call(self, tool: str, call_id: str | None, arguments: object) -> Block:
-        return call_block(tool, call_id, arguments)
+        return TOOLS.call(tool, call_id, arguments)
 
     def answer(self, step: Record) -> list[Block]:
         return _said(step) + [
@@ -46,9 +46,11 @@ class Producer:
 
     def result(self, content: object, tool: str | None, intents: tuple[Intent, ...], model: str | None) -> Block:
         block = content_block("tool_output", content, model)
-        numbered = numbered_output(block.text) if any(isinstance(intent, ReadFile) for intent in intents) else None
+        numbered = (
+            numbered_output(block.text, TOOLS.cut) if any(isinstance(intent, ReadFile) for intent in intents) else None
+        )
         mostly = numbered and 2 * numbered.text.count("\n") > block.text.count("\n")
-        block.outputs = (numbered if numbered and mostly else command_output(block.text),)
+        block.outputs = (numbered if numbered and mostly else TOOLS.output(block.text),)
         return block
 
     def working_directory(self, text: str) -> str:

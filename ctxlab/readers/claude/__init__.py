@@ -6,7 +6,8 @@ from pathlib import Path
 
 from ctxlab.readers.agents import Agent, folder_from
 from ctxlab.readers.claude import settings
-from ctxlab.readers.claude.sessions import FORMAT
+from ctxlab.readers.claude.sessions import AUDIT, FORMAT
+from ctxlab.readers.claude.tools import TOOLS
 from ctxlab.readers.io.records import first_record
 from ctxlab.readers.io.values import string
 
@@ -31,8 +32,9 @@ def current_session() -> str | None:
 AGENT = Agent(
     "claude",
     "Claude Code",
-    (FORMAT,),
+    (FORMAT, AUDIT),
     usual_files,
+    toolset=TOOLS,
     tools="Read Edit MultiEdit Write Bash PowerShell Grep Glob Task Agent TodoWrite WebFetch WebSearch Skill"
     + " ToolSearch "
     + " ".join(settings.OPTIONAL_TOOLS),

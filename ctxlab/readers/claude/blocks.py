@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from ctxlab.readers.claude.tools import TOOLS
 from ctxlab.readers.content import content_block, mcp_server
 from ctxlab.readers.events import Block, Output, ReadFile, Share
 from ctxlab.readers.io.values import Record, compact, count, mapping, mappings, sequence, string
-from ctxlab.readers.outputs import command_output, numbered_output
+from ctxlab.readers.outputs import numbered_output
 
 # Text under the user's role that the user did not type, by how it opens.
 UNTYPED = (
@@ -34,9 +35,23 @@ ATTACHMENTS = {
     "plan_file_reference": ("injected", "planContent"),
     "compact_file_reference": ("injected", "filename"),
     "date_change": ("injected", "newDate"),
+    "directory": ("notice", "content"),
+    "opened_file_in_ide": ("injected", "filename"),
+    "selected_lines_in_ide": ("injected", "content"),
+    "total_tokens_reminder": ("injected", "text"),
 }
 UNSENT = ("hook_success", "hook_cancelled", "hook_system_message", "hook_non_blocking_error", "command_permissions")
-UNLOGGED_TEXT = ("plan_mode", "plan_mode_exit", "plan_mode_reentry", "auto_mode", "auto_mode_exit", "output_style")
+UNLOGGED_TEXT = (
+    "plan_mode",
+    "plan_mode_exit",
+    "plan_mode_reentry",
+    "auto_mode",
+    "auto_mode_exit",
+    "output_style",
+    "companion_intro",
+    "ultrathink_effort",
+    "agent_mention",
+)
 HUMAN_ORIGINS = (None, "human", "channel")
 REMINDER_TOKENS = 160
 INTERRUPTED = "[Request interrupted by user"
@@ -197,6 +212,12 @@ def attachment_blocks(record: Record, model: str | None) -> list[Block] | None:
         return _by_server([(share.name, text) for share, text in zip(_shares(name, attachment), texts, strict=False)])
     if name in ("task_reminder", "todo_reminder"):
         return [_task_reminder(attachment)]
+    if name == "async_hook_response":  # only what the hook asks to have sent; most ask for nothing
+        response = mapping(attachment.get("response"))
+        said = _words(
+            [response.get("systemMessage"), mapping(response.get("hookSpecificOutput")).get("additionalContext")]
+        )
+        return [Block("hook", said, shares=(Share("hook", string(attachment.get("hookName"))),))] if said else []
     if field:
         return [Block(kind, _words(attachment.get(field)), shares=_shares(name, attachment))]
     if name in UNLOGGED_TEXT:
@@ -215,7 +236,7 @@ def _file_read(text: str, details: Record) -> Output:
 
 def _command(text: str, failed: bool, details: Record) -> Output:
     code = _EXIT.match(text) if failed else None
-    output = command_output(_TRAILER.split(text[code.end() if code else 0 :], maxsplit=1)[0])
+    output = TOOLS.output(_TRAILER.split(text[code.end() if code else 0 :], maxsplit=1)[0])
     output.running = string(details.get("backgroundTaskId")) or None
     if text.startswith("Command running in background with ID: "):
         output.text, output.running = "", text.split()[6].rstrip(".")

@@ -7,15 +7,15 @@ from msgspec import Struct
 from ctxlab.readers.claude.billing import stated_totals, stated_window, window_of
 from ctxlab.readers.claude.blocks import HUMAN_ORIGINS, attachment_blocks, result_block, tool_definitions, user_blocks
 from ctxlab.readers.claude.responses import Response, message_id
+from ctxlab.readers.claude.tools import TOOLS
 from ctxlab.readers.content import content_block
 from ctxlab.readers.events import Block, Request, Share
 from ctxlab.readers.io.values import Record, mapping, mappings, required, sequence, string
 from ctxlab.readers.log import MAIN, Log, Thread
-from ctxlab.readers.tools import call_block
 
 BOOKKEEPING = re.compile(
     r"progress|summary|file-history-.*|queue-operation|last-prompt|.*-title|.*mode|pr-link|api-request.*"
-    r"|tools-used|call-started|atis-latch|agent-.*|tag"
+    r"|tools-used|call-started|atis-latch|agent-.*|tag|bridge-session|worktree-state|frame-link"
     r"|stream_event|rate_limit_event|tool_progress|tool_use_summary|auth_status|control_.*|keep_alive|prompt_suggestion"
 )
 SHELL_INPUT = re.compile(r"<bash-input>(.*?)</bash-input>", re.DOTALL)
@@ -109,7 +109,7 @@ class Conversation:
         for part in [{"type": "text", "text": content}] if isinstance(content, str) else mappings(content):
             kind = string(part.get("type"))
             if kind.endswith("tool_use"):
-                block = call_block(string(part.get("name")), string(part.get("id")) or None, part.get("input"))
+                block = TOOLS.call(string(part.get("name")), string(part.get("id")) or None, part.get("input"))
                 self.tools[block.call_id] = block.tool
                 if block.tool == "Skill" and (skill := string(mapping(part.get("input")).get("skill"))):
                     block.shares = (Share("skill", skill),)

@@ -106,7 +106,17 @@ def read(source: Source, log: Log) -> None:
 
 
 def recognises(record: Record) -> bool:
-    return record.get("type") in ("user", "assistant") and isinstance(record.get("message"), dict)
+    spoken = record.get("type") in ("user", "assistant") and isinstance(record.get("message"), dict)
+    return spoken and not _is_audited(record)
+
+
+def _is_audited(record: Record) -> bool:
+    return "_audit_timestamp" in record or "_audit_hmac" in record
+
+
+def _desktop_folder(source: Source) -> str | None:
+    above = source.path.parents
+    return str(above[3]) if len(above) > 3 and above[2].name == ".claude" else None
 
 
 FORMAT = Format(
@@ -115,4 +125,7 @@ FORMAT = Format(
     record=recognises,
     companions=family.companions,
     borrowed=lambda source: list(map(family.meta_file, family.companions(source))),
+    shared_id=_desktop_folder,
 )
+# The desktop app's copy of a session, with early output counts. It is read only where the transcript is gone.
+AUDIT = Format("claude-audit", read, record=_is_audited, shared_id=lambda source: str(source.path.parent))

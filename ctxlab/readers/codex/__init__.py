@@ -6,6 +6,7 @@ from typing import Any
 from ctxlab.readers.agents import Agent, Key, Setting, folder_from
 from ctxlab.readers.codex.files import usual_files
 from ctxlab.readers.codex.sessions import FORMAT, exec_output
+from ctxlab.readers.codex.tools import TOOLS
 
 LIMIT = "model_auto_compact_token_limit"
 LOGGED_SHARE, COMPACTED_SHARE = 0.95, 0.9  # of the model's window
@@ -27,6 +28,7 @@ AGENT = Agent(
     (FORMAT,),
     usual_files,
     refusal=exec_output,
+    toolset=TOOLS,
     tools="shell shell_command exec exec_command write_stdin apply_patch wait update_plan",
     instructions=r"(^|/)(AGENTS\.md$|\.(codex|agents)/(skills|plugins)/)",
     session_variable="CODEX_THREAD_ID",

@@ -5,10 +5,10 @@ from typing import Any
 
 from ctxlab.readers.codex.files import UUID
 from ctxlab.readers.codex.outputs import as_sent, parse_outputs
+from ctxlab.readers.codex.tools import TOOLS
 from ctxlab.readers.content import content_block, mcp_server
 from ctxlab.readers.events import Block, Other, Script, Share
 from ctxlab.readers.io.values import Record, compact, embedded, mapping, mappings, sequence, string
-from ctxlab.readers.tools import intents
 
 CALLS = ("function_call", "custom_tool_call", "local_shell_call", "tool_search_call", "web_search_call")
 OUTPUTS = ("function_call_output", "custom_tool_call_output", "local_shell_call_output")
@@ -93,9 +93,9 @@ def call_block(item: Record) -> Block:
     if item["type"] == "web_search_call" or called == {WEB_TOOL}:
         block.intents = (Other("search"),)
     elif item["type"] == "custom_tool_call":
-        block.intents = (Script(string(raw)),) if tool == "exec" else intents(tool, raw)
+        block.intents = (Script(string(raw)),) if tool == "exec" else TOOLS.intents(tool, raw)
     else:
-        block.intents = intents(tool, embedded(raw))
+        block.intents = TOOLS.intents(tool, embedded(raw))
     return block
 
 

@@ -2,10 +2,12 @@
 
 import re
 
+from ctxlab.readers.codex.tools import TOOLS
 from ctxlab.readers.events import Output
 from ctxlab.readers.io.values import embedded, integer, mapping
-from ctxlab.readers.outputs import command_output, json_fragment
+from ctxlab.readers.outputs import json_fragment
 
+_TOTAL = re.compile(r"(?:Warning: truncated output[^\n]*\n)?(?:Total output lines: (\d{1,9})\n\n?)?")
 BYTES_PER_TOKEN = 4
 # Some versions first repeat the command, which can run over many lines and say anything.
 _COMMAND = re.compile(r"Command: .*?\n(?=Chunk ID: \w+\n|Wall time: )", re.DOTALL)
@@ -35,18 +37,28 @@ def as_sent(texts: list[str], limit_tokens: int) -> list[str]:
     return sent
 
 
+def _printed(text: str) -> Output:
+    header = _TOTAL.match(text)
+    assert header  # the pattern can match nothing
+    if "truncated" not in text and "omitted" not in text:
+        return TOOLS.output(text)
+    output = TOOLS.output(text[header.end() :])
+    output.total_lines = int(header[1]) if header[1] else None
+    return output
+
+
 def _command(text: str) -> Output:
     """Plain output, or the JSON object that holds it."""
     if text.startswith("{") and '"output"' in text[:300]:
         fields = mapping(embedded(text))
         if isinstance(fields.get("output"), str):
-            output = command_output(fields["output"])
+            output = _printed(fields["output"])
             output.exit_code = integer((mapping(fields.get("metadata")) or fields).get("exit_code"))
             output.running = str(fields["session_id"]) if fields.get("session_id") else None
             return output
         if not fields:
             text = json_fragment(text) or text
-    return command_output(text)
+    return _printed(text)
 
 
 def parse_outputs(texts: list[str]) -> tuple[Output, ...]:
@@ -59,7 +71,7 @@ def parse_outputs(texts: list[str]) -> tuple[Output, ...]:
         outputs[0].failed = outputs[0].exit_code is None and bool(_FAILURE.match(outputs[0].text))
         return tuple(outputs)
     script, body = header[0].startswith("Script"), texts[0][header.end() :]
-    outputs = [_command(body) if script else command_output(body)] if body or len(texts) == 1 else []
+    outputs = [_command(body) if script else _printed(body)] if body or len(texts) == 1 else []
     for text in texts[1:]:
         if not (outputs and len(text) < 40 and (field := _PRINTED_FIELD.fullmatch(text))):
             outputs.append(_command(text))

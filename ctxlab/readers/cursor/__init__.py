@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ctxlab.readers.agents import Agent, folder_from
 from ctxlab.readers.cursor import cli, editor, transcripts
+from ctxlab.readers.cursor.tools import TOOLS
 
 
 def usual_files() -> Iterator[Path]:
@@ -21,8 +22,9 @@ def usual_files() -> Iterator[Path]:
 AGENT = Agent(
     "cursor",
     "Cursor",
-    (cli.FORMAT, editor.FORMAT, transcripts.LINES, transcripts.TEXT),
+    (cli.FORMAT, editor.FORMAT, editor.OLD_FORMAT, transcripts.LINES, transcripts.TEXT),
     usual_files,
+    toolset=TOOLS,
     tools="Read Write StrReplace Shell Grep Glob",
     notes=r"/\.cursor/projects/",
     saved_outputs=r"/(agent-tools|terminals)/[^/]+$",

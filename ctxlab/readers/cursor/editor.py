@@ -1,22 +1,48 @@
-"""The Cursor editor's state.vscdb. Its bubbles are display fragments, so even the calls are estimated."""
+"""The Cursor editor's state.vscdb. Newer chats keep the model's messages; older ones only display fragments."""
 
+import base64
 import difflib
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 
+from ctxlab.errors import ForeignFileError
 from ctxlab.readers.agents import Format, Source
-from ctxlab.readers.cursor.transcripts import missing_output, tool_call
+from ctxlab.readers.content import content_block
+from ctxlab.readers.cursor.messages import Messages, Root, root_of
+from ctxlab.readers.cursor.transcripts import missing_output, tool_call, user_block
 from ctxlab.readers.events import Block, Output, Patch, ReadFile, Request, Shell, Usage, WriteFile
 from ctxlab.readers.io.databases import open_database
 from ctxlab.readers.io.values import Record, compact, count, embedded, integer, mapping, mappings, seconds, string
 from ctxlab.readers.log import Log
 
 USER = 1
+# The kinds of overhead, by their ids in `promptTokenBreakdown`.
+OVERHEAD = {"system_prompt": "system_prompt", "rules": "instructions", "skills": "skills"}
+OVERHEAD |= dict.fromkeys(("tools", "mcp", "subagents"), "tool_definitions")
+TOKENS_A_CHARACTER = 0.243  # as Cursor estimates them
 PARTIAL = (
     "the Cursor editor stores display fragments and drops search results and large reads, so calls and sizes are"
     " estimates; repo= can supply the lines read"
 )
+
+
+def _text(message: Record) -> str:
+    return content_block("", message.get("content"), None).text
+
+
+def _mark(bubble: Record) -> str:
+    """What leads from a bubble to its message."""
+    return string(mapping(bubble.get("toolFormerData")).get("toolCallId")) or string(bubble.get("text")).strip()
+
+
+def _marks(message: Record) -> list[str]:
+    calls = [
+        string(part.get("toolCallId")) for part in mappings(message.get("content")) if part.get("type") == "tool-call"
+    ]
+    return list(filter(None, [*calls, user_block(_text(message)).as_typed or _text(message).strip()]))
 
 
 class Composer:
@@ -34,13 +60,64 @@ class Composer:
 
     def bubbles(self) -> Iterator[tuple[int, Record]]:
         """`line` is the bubble's position. Older builds keep the bubbles inline."""
-        headers = mappings(self.data.get("fullConversationHeadersOnly"))
+        query, key = (
+            "SELECT value FROM cursorDiskKV WHERE key > ? AND key < ? ORDER BY key",
+            f"composerConvHeaders:{self.session}",
+        )
+        pages = self.database.execute(query, (f"{key}:", f"{key};"))  # from Cursor 3.26
+        headers = [header for (page,) in pages for header in mappings(embedded(page))]
+        headers = headers or mappings(self.data.get("fullConversationHeadersOnly"))
+        if (absent := count(mapping(self.data.get("headerLog")).get("count")) - len(headers)) > 0:
+            self.log.problem(f"skipped {absent:,} messages that the chat counts and its pages do not list")
         yield from enumerate([] if headers else mappings(self.data.get("conversation")), 1)
         for line, header in enumerate(headers, 1):
             if bubble := mapping(embedded(self.value(f"bubbleId:{self.session}:{header.get('bubbleId')}"))):
                 yield line, header | bubble
             else:
                 self.log.problem("skipped a message that the database no longer holds", line)
+
+    def message(self, key: str) -> Record:
+        return mapping(embedded(self.value(f"agentKv:blob:{key}")))
+
+    def root(self) -> Root | None:
+        """The list of the model's messages, if the database still holds them all."""
+        state = string(self.data.get("conversationState")).removeprefix("~")
+        state = state or self.value(f"composerConversationState:{self.session}").strip('"').removeprefix("~")
+        try:
+            root = root_of(base64.b64decode(f"{state}=="))
+        except ValueError:
+            return None
+        return root if root and all(map(self.message, root.messages)) else None
+
+    def pin_overhead(self, held_characters: int) -> None:
+        """What Cursor records of it, less the part that the messages hold. No message holds the tools."""
+        held = round(held_characters * TOKENS_A_CHARACTER)
+        for entry in mappings(mapping(self.data.get("promptTokenBreakdown")).get("categories")):
+            kind, tokens = OVERHEAD.get(string(entry.get("id"))), count(entry.get("estimatedTokens"))
+            if kind and kind != "tool_definitions":
+                tokens, held = max(tokens - held, 0), max(held - tokens, 0)
+            if kind and tokens:
+                self.thread.pin(Block(kind, extra_tokens=tokens))
+
+    def read_messages(self, root: Root) -> None:
+        """The bubbles give the times, and what came before a summary."""
+        messages, bubbles = list(map(self.message, root.messages)), list(self.bubbles())
+        kinds = [user_block(_text(m)).kind if m.get("role") == "user" else m.get("role") for m in messages]
+        opening = takewhile(lambda pair: pair[0] in ("system", "injected"), zip(kinds, messages, strict=True))
+        sent, held = {mark for message in messages for mark in _marks(message)}, sum(len(_text(m)) for _, m in opening)
+        self.pin_overhead(held)
+        if "summary" in kinds:
+            self.summary = {}
+            self.log.problem(PARTIAL)
+            self.thread.add(Block("injected", extra_tokens=round(held * TOKENS_A_CHARACTER)))
+            self.log.feed(takewhile(lambda pair: _mark(pair[1]) not in sent, bubbles), self.handle)
+            self.thread.rewrite([], "summary")
+        times: dict[str, list[float | None]] = defaultdict(list)
+        for _, bubble in bubbles:
+            times[_mark(bubble)].append(seconds(bubble.get("createdAt")))
+        reader = Messages(self.message, self.log, self.model)
+        reader.time_of = lambda message: next((times[mark].pop(0) for mark in _marks(message) if times[mark]), None)
+        reader.read([root], root)
 
     def handle(self, bubble: Record) -> None:
         self.log.time = seconds(bubble.get("createdAt")) or self.log.time
@@ -100,21 +177,31 @@ class Composer:
 
 def read(source: Source, log: Log) -> None:
     log.id = source.session
-    log.problem(PARTIAL)
     with open_database(source.path) as database:
         composer = Composer(database, log, source.session or "")
-        log.time = seconds(composer.data.get("createdAt"))
-        log.thread().limit = count(composer.data.get("contextTokenLimit")) or None
-        log.feed(composer.bubbles(), composer.handle)
-    last, used = composer.request, count(composer.data.get("contextTokensUsed"))
-    if last is not None and last.usage is None and used:
-        last.usage = Usage(used, cached=None, confirmed=False)
+        data, thread = composer.data, composer.thread
+        breakdown = mapping(data.get("promptTokenBreakdown"))
+        log.time = seconds(data.get("createdAt"))
+        thread.limit = count(data.get("contextTokenLimit")) or count(breakdown.get("maxTokens")) or None
+        thread.cwd = string(mapping(mapping(data.get("workspaceIdentifier")).get("uri")).get("fsPath"))
+        if root := composer.root():
+            composer.read_messages(root)
+        else:
+            log.problem(PARTIAL)
+            composer.pin_overhead(0)
+            log.feed(composer.bubbles(), composer.handle)
+    used = count(breakdown.get("totalUsedTokens")) or count(data.get("contextTokensUsed"))
+    if log.calls and log.calls[-1].usage is None and used:
+        log.calls[-1].usage = Usage(used, cached=None, confirmed=False)
 
 
 def stored_sessions(path: Path) -> list[str]:
     """A composer with no bubbles is an empty tab, not a session."""
     query = """
         SELECT substr(key, 14) FROM cursorDiskKV WHERE key >= 'composerData:' AND key < 'composerData;'
+        AND instr(CAST(value AS TEXT), '"bubbleId"')
+        UNION SELECT substr(key, 21, instr(substr(key, 21), ':') - 1) FROM cursorDiskKV
+        WHERE key >= 'composerConvHeaders:' AND key < 'composerConvHeaders;'
         AND instr(CAST(value AS TEXT), '"bubbleId"')
     """
     with open_database(path) as database:
@@ -128,3 +215,13 @@ FORMAT = Format(
     sessions=stored_sessions,
     shared_id=lambda source: source.session,
 )
+
+
+def _refuse(path: Path) -> list[str]:
+    raise ForeignFileError(
+        f"{path}: an editor's database with no cursorDiskKV table, as Cursor's oldest versions and VS Code write;"
+        " ctxlab does not read it"
+    )
+
+
+OLD_FORMAT = Format("cursor-old-editor", read, tables=frozenset({"ItemTable"}), sessions=_refuse)

@@ -7,17 +7,22 @@ from pathlib import Path
 from typing import Any
 
 from ctxlab.readers.agents import Format, Source
+from ctxlab.readers.cursor.tools import TOOLS
 from ctxlab.readers.events import Block, Output, Request
 from ctxlab.readers.io.files import check_expansion, open_text
 from ctxlab.readers.io.records import numbered_lines
-from ctxlab.readers.io.values import Record, mapping, mappings, string, well_formed
+from ctxlab.readers.io.values import Record, mapping, mappings, seconds, string, well_formed
 from ctxlab.readers.log import MAIN, Log, Thread
-from ctxlab.readers.tools import call_block
 
 SUMMARIES = ("[Previous conversation summary]:", "Your conversation was summarized")
 NO_RESULTS = (
     "a Cursor transcript holds no tool results, usage or model, so every size is a lower bound; repo= can supply"
     " the lines read, and this session's store.db (under ~/.cursor/chats) or state.vscdb tells more"
+)
+MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_TIMESTAMP = re.compile(
+    rf"<timestamp>\w+, ({'|'.join(MONTHS)})\w* (\d\d?), (\d{{4}}),? (\d\d?):(\d\d)\s?([AP]M)?"
+    r" \(UTC(?:([+-])(\d\d?)(?::(\d\d))?)?\)"
 )
 _ROLE = re.compile(r"(user|assistant|A):\s*$")
 _MARKER = re.compile(r"\[(Thinking|Tool call|Tool result)\] ?(.*)")
@@ -30,14 +35,25 @@ def user_block(text: str) -> Block:
     """Cursor adds user messages of its own; a typed one is wrapped in <user_query>."""
     if text.lstrip().startswith(SUMMARIES):
         return Block("summary", text)
-    return Block("prompt" if "<user_query>" in text else "injected", text)
+    typed = text.partition("<user_query>")[2].partition("</user_query>")[0].strip()
+    return Block("prompt" if "<user_query>" in text else "injected", text, as_typed=typed)
+
+
+def prompt_time(text: str) -> float | None:
+    """From a tag such as `Monday, Sep 14, 2026, 9:05 AM (UTC+2)`."""
+    if (found := _TIMESTAMP.search(text.partition("<user_query>")[0])) is None:
+        return None
+    month, day, year, hour, minute, half, sign, hours, minutes = found.groups("0")
+    clock = int(hour) if half == "0" else int(hour) % 12 + (12 if half == "PM" else 0)
+    zone = f"{sign.replace('0', '+')}{hours:0>2}:{minutes:0>2}"
+    return seconds(f"{year}-{MONTHS.index(month) + 1:02}-{day:0>2}T{clock:02}:{minute}{zone}")
 
 
 def tool_call(name: str, call_id: str, arguments: Any) -> Block:
     if name == "CallDynamicTool":
         fields = mapping(arguments)
         name, arguments = string(fields.get("toolName")) or name, fields.get("arguments")
-    return call_block(name, call_id, arguments)
+    return TOOLS.call(name, call_id, arguments)
 
 
 def missing_output(call_id: str | None) -> Block:
@@ -49,6 +65,7 @@ def _message(thread: Thread, record: Record) -> None:
     parts = [{"text": content}] if isinstance(content, str) else mappings(content)
     text = "\n".join(string(part.get("text")) for part in parts if "text" in part)
     if record.get("role") == "user":
+        thread.log.time = prompt_time(text) or thread.log.time
         thread.add(user_block(text))
     elif record.get("role") == "assistant":
         thread.request(Request())

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ctxlab.readers.agents import Agent, folder_from
 from ctxlab.readers.hermes import export, store
+from ctxlab.readers.hermes.tools import TOOLS
 
 
 def usual_files() -> Iterator[Path]:
@@ -27,6 +28,7 @@ AGENT = Agent(
     "Hermes",
     (store.STORE, export.FORMAT),
     usual_files,
+    toolset=TOOLS,
     tools="terminal patch read_file write_file",
     saved_outputs=r"/hermes-results/[^/]+$",
     instructions=r"(^|/)\.hermes/(skills|plugins)/",

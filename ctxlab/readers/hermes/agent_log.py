@@ -13,7 +13,7 @@ from ctxlab.readers.io.values import seconds
 
 CALL = re.compile(
     r"(?P<time>[\d-]+ [\d:]+)[,.](?P<ms>\d{3}) .*API call #\d+: model=(?P<model>\S+).*? in=(?P<input>\d{1,10})"
-    r" out=(?P<output>\d{1,10})(?:.* cache=(?P<cached>\d{1,10}))?"
+    r" out=(?P<output>\d{1,10})(?:.* cache=(?P<cached>\d{1,10}))?(?:.* write=(?P<written>\d{1,10}))?"
 )
 TAG = re.compile(r"\[([^][]+)\]")
 QUARTER_HOUR = 900
@@ -48,7 +48,9 @@ def logged_calls(database: Path, sessions: list[str]) -> list[LoggedCall]:
         logged = _call_lines(path, file_state(path))
         for _, line in sorted({pair for session in sessions for pair in logged.get(session, {}).items()}):
             if call := CALL.match(line):
-                usage = Usage(int(call["input"]), int(call["cached"] or 0), int(call["output"]))
+                usage = Usage(
+                    int(call["input"]), int(call["cached"] or 0), int(call["output"]), int(call["written"] or 0)
+                )
                 if usage.input and (time := seconds(f"{call['time']}.{call['ms']}")):
                     calls.append(LoggedCall(time, call["model"], usage))
     return calls

@@ -9,11 +9,11 @@ from ctxlab.readers.agents import Format, Source
 from ctxlab.readers.content import content_block
 from ctxlab.readers.events import Block, Output, Request, Usage
 from ctxlab.readers.hermes import agent_log
+from ctxlab.readers.hermes.tools import TOOLS
 from ctxlab.readers.io.databases import open_database, select
 from ctxlab.readers.io.values import Record, compact, count, embedded, integer, mapping, mappings, seconds, string
 from ctxlab.readers.log import MAIN, Log, Thread, stub
-from ctxlab.readers.outputs import command_output, numbered_output
-from ctxlab.readers.tools import call_block
+from ctxlab.readers.outputs import numbered_output
 
 TOTALS = "api_call_count input_tokens output_tokens cache_read_tokens cache_write_tokens"
 SESSION_COLUMNS = f"id model system_prompt parent_session_id started_at end_reason cwd git_repo_root title {TOTALS}"
@@ -22,6 +22,7 @@ MESSAGE_COLUMNS = (
     " reasoning finish_reason active compacted"
 )
 SUMMARY = re.compile(r"\[CONTEXT (COMPACTION|SUMMARY)")
+MOST_SIDE_CALLS = 1000
 STRUCTURED = "\x00json:"
 
 
@@ -42,13 +43,13 @@ def _output(tool: str | None, text: str) -> Output:
     """Results are JSON, sometimes with a hint after it."""
     fields = mapping(embedded(text) or embedded(text[: text.rfind("}") + 1])) if text.startswith("{") else {}
     if tool == "read_file":
-        output = numbered_output(string(fields.get("content")) if fields else text)
+        output = numbered_output(string(fields.get("content")) if fields else text, TOOLS.cut)
         last, total = (output.start or 1) + output.text.count("\n") - 1, count(fields.get("total_lines"))
         output.at_end = 0 < total <= last
         if output.text.endswith("\n\n") and (last > total or fields.get("truncated")):
             output.text = output.text[:-1]  # it numbers the empty string after the last line break
     else:
-        output = command_output(string(fields["output"]) if "output" in fields else text)
+        output = TOOLS.output(string(fields["output"]) if "output" in fields else text)
         output.exit_code = integer(fields.get("exit_code"))
         if fields.get("session_id") and "pid" in fields:
             output.running, output.exit_code = str(fields["session_id"]), None
@@ -135,7 +136,7 @@ class Conversation:
         for call in calls:
             function = mapping(call.get("function"))
             name, arguments = string(function.get("name")), function.get("arguments")
-            blocks.append(call_block(name, string(call.get("id")), embedded(arguments) or arguments))
+            blocks.append(TOOLS.call(name, string(call.get("id")), embedded(arguments) or arguments))
             self.tools[blocks[-1].call_id] = name
         if row.get("finish_reason") == "verification_required":  # answered by a demand that is sent but never stored
             blocks.append(Block("injected", opaque=True))
@@ -190,22 +191,59 @@ def _read_thread(database: sqlite3.Connection, first: Record, log: Log, name: st
     for n, call in agent_log.match_calls([request.time or 0 for request in requests], logged).items():
         requests[n].model, requests[n].usage = call.model, call.usage
     set_totals(conversation, sessions)
-    for session in sessions:
-        _side_tasks(database, session, log, name)
+    columns = f"session_id model task first_seen last_seen {TOTALS}"
+    rows = [
+        row
+        for s in sessions
+        for row in select(database, "session_model_usage", columns, "WHERE session_id = ?", s["id"])
+    ]
+    _share_among_models(conversation, [row for row in rows if not row.get("task")])
+    for row in rows:
+        if row.get("task"):
+            _side_task(row, log, name)
     for child in subagents:
         log.thread(str(child["id"])).description = string(child.get("title")) or None
         _read_thread(database, child, log, str(child["id"]))
 
 
-def _side_tasks(database: sqlite3.Connection, session: Record, log: Log, name: str) -> None:
-    """The summariser has a window of its own, and only its totals are stored."""
-    columns = f"model task last_seen {TOTALS}"
-    for row in select(database, "session_model_usage", columns, "WHERE session_id = ?", session["id"]):
-        if row.get("task") == "compression" and (usage := _totals([row])):
-            log.line, log.time = None, seconds(row.get("last_seen"))
-            usage.confirmed = count(row.get("api_call_count")) <= 1
-            call_id = f"{session['id']}:compression:{row.get('model')}"
-            log.thread(f"{name}/summariser").request(Request(string(row.get("model")), usage, call_id, "compaction"))
+def _share_among_models(conversation: Conversation, rows: list[Record]) -> None:
+    """The session's row names only its last model. A model's row says when it was first and last used."""
+
+    def span(row: Record) -> tuple[float, float]:
+        return seconds(row.get("first_seen")) or 0, seconds(row.get("last_seen")) or 0
+
+    models = {string(row.get("model")) for row in rows}
+    totals = {model: _totals([row for row in rows if string(row.get("model")) == model]) for model in models}
+    left = {request: request.time or 0 for request in conversation.requests}
+    if sum(count(row.get("api_call_count")) for row in rows) != len(left) and len(models) > 1:
+        conversation.log.problem("the models' totals do not match the stored calls, so each model's share is a guess")
+    # After a switch and back, one model's span holds the other's, so the shorter chooses first.
+    for row in sorted(rows, key=lambda row: span(row)[1] - span(row)[0]):
+        first, last = span(row)
+        nearest = sorted(left, key=lambda request: max(first - left[request], left[request] - last, 0))
+        for request in nearest[: count(row.get("api_call_count"))]:
+            del left[request]
+            request.model = request.model if request.usage else string(row.get("model")) or request.model
+    if (
+        len(models) > 1
+        and {request.model for request in conversation.requests} == models
+        and conversation.thread.totals
+    ):
+        conversation.thread.model_totals = {model: usage for model, usage in totals.items() if usage}
+
+
+def _side_task(row: Record, log: Log, name: str) -> None:
+    """A summary, a title or an approval has a window of its own. Only totals are stored, so its calls share them."""
+    total, task = _totals([row]), string(row.get("task"))
+    calls = min(max(count(row.get("api_call_count")), 1), MOST_SIDE_CALLS, total.input if total else 0)
+    log.line, log.time = None, seconds(row.get("last_seen"))
+    for n in range(calls):
+        assert total is not None
+        parts = ((amount + n) // calls for amount in (total.input, total.cached or 0, total.output, total.written))
+        usage, summarises = Usage(next(parts), next(parts), next(parts), next(parts)), task == "compression"
+        usage.confirmed, call_id = calls == 1, f"{row.get('session_id')}:{task}:{row.get('model')}:{n}"
+        request = Request(string(row.get("model")), usage, call_id, "compaction" if summarises else "side")
+        log.thread(f"{name}/{'summariser' if summarises else task}").request(request)
 
 
 def stored_sessions(path: Path) -> list[str]:

@@ -10,7 +10,7 @@ from ctxlab.readers.io.documents import digest, read_document
 from ctxlab.readers.io.values import Record, count, embedded, integer, mapping, mappings, seconds, sequence, string
 from ctxlab.readers.log import Log, dollars
 from ctxlab.readers.mini.shell import fenced_commands, shell_output, text_blocks
-from ctxlab.readers.tools import call_block
+from ctxlab.readers.tools import Tools
 
 _OPENING = re.compile(r'\W*"info":\s*\{\s*"(exit_status|model_stats)"')
 
@@ -48,7 +48,7 @@ def _response_blocks(message: Record) -> list[Block]:
     for item in mappings(message.get("output")):
         if item.get("type") == "function_call":
             call_id = string(item.get("call_id") or item.get("id")) or None
-            blocks.append(call_block(string(item.get("name")), call_id, embedded(item.get("arguments"))))
+            blocks.append(Tools().call(string(item.get("name")), call_id, embedded(item.get("arguments"))))
         else:
             kind = "reasoning" if item.get("type") == "reasoning" else "message"
             blocks.append(content_block(kind, item.get("content") or item.get("summary"), None))
@@ -66,7 +66,7 @@ def _chat_blocks(message: Record) -> list[Block]:
         for call in calls:
             function = mapping(call.get("function"))
             arguments = embedded(function.get("arguments"))
-            blocks.append(call_block(string(function.get("name")), string(call.get("id")) or None, arguments))
+            blocks.append(Tools().call(string(function.get("name")), string(call.get("id")) or None, arguments))
         return blocks
     extra = mapping(message.get("extra"))
     listed = [string(action.get("command")) for action in mappings(extra.get("actions"))]

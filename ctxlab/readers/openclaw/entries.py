@@ -14,8 +14,7 @@ from ctxlab.readers.log import MAIN, Log, Thread, stub
 from ctxlab.readers.openclaw import family
 from ctxlab.readers.openclaw.billing import Biller, mark_subagent_totals, usage_of
 from ctxlab.readers.openclaw.system import System, patched
-from ctxlab.readers.outputs import command_output, without_footer
-from ctxlab.readers.tools import call_block
+from ctxlab.readers.openclaw.tools import TOOLS, without_footer
 
 BOOKKEEPING = ("model_change", "thinking_level_change", "label", "session_info", "usage")
 OWN_MESSAGES = ("delivery-mirror", "gateway-injected")
@@ -192,7 +191,7 @@ class Tree:
         blocks = []
         for part in [] if stopped else mappings(message.get("content")):  # a stopped answer is never sent again
             if part.get("type") == "toolCall":
-                blocks.append(call_block(string(part.get("name")), string(part.get("id")), part.get("arguments")))
+                blocks.append(TOOLS.call(string(part.get("name")), string(part.get("id")), part.get("arguments")))
                 self.calls[blocks[-1].call_id] = isinstance(blocks[-1].intents[0], ReadFile)
             elif part.get("type") == "thinking":
                 blocks.append(Block("reasoning", string(part.get("thinking"))))
@@ -204,7 +203,7 @@ class Tree:
         block = content_block("tool_output", message.get("content"), self.biller.model)
         block.call_id, details = string(message.get("toolCallId")), mapping(message.get("details"))
         text, more = without_footer(block.text)
-        output, failed = command_output(text), message.get("isError") is True
+        output, failed = TOOLS.output(text), message.get("isError") is True
         if self.calls.get(block.call_id):
             output.at_end, output.failed = not more, failed
             output.text = "" if block.extra_tokens else output.text

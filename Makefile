@@ -1,6 +1,6 @@
 # Each target sets up .venv on first use. Python 3.11 or newer is all that it needs.
 .DEFAULT_GOAL := help
-.PHONY: help report history lab test notebooks docs drift bench lock clean
+.PHONY: help report history lab findings public test notebooks docs drift bench lock clean
 
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
@@ -50,6 +50,14 @@ history: $(READY) ## Write the report of all your sessions: [SESSION=folder|glob
 
 lab: $(LAB) ## Open working copies of the notebooks in JupyterLab: [SESSION=file|id|latest] [REPO=] [LAB_OPTIONS=]
 	@"$(BIN)/ctxlab" lab $${REPO:+--repo "$$REPO"} --options="$$LAB_OPTIONS" -- "$$SESSION"
+
+findings: $(READY) ## Remake the README's findings from data/public, and print them
+	@mkdir -p reports
+	@PATH="$(abspath $(BIN)):$$PATH" "$(BIN)/papermill" notebooks/13_other_people.ipynb reports/findings.ipynb --no-progress-bar --log-level ERROR --stdout-file reports/findings.txt
+	@cat reports/findings.txt
+
+public: $(READY) ## Rebuild data/public, with no text, from a folder of transcripts for each project: FOLDER=holds/those/folders
+	"$(BIN)/ctxlab" export --redact --by-folder --output data/public -- "$${FOLDER:?name it}"/*/
 
 test: $(DEV) ## Run ruff, mypy, pytest and nbval
 	"$(BIN)/ruff" check .

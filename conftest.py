@@ -62,9 +62,10 @@ def home(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def sample(tmp_path_factory):
+    from ctxlab.locations import SAMPLE
     from tests.pages import report
 
-    return report(tmp_path_factory.mktemp("sample"))
+    return report(tmp_path_factory.mktemp("sample"), SAMPLE)
 
 
 @pytest.fixture(scope="module")

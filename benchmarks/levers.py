@@ -1,6 +1,6 @@
 """Run the real agents with and without each setting that a plan can advise, and compare with the replay.
 
-    python -m benchmarks.levers RIG.py NPM_PREFIX [SEED]
+    python -m benchmarks.levers RIG NPM_PREFIX [SEED]
 
 The rig plays the model on a loopback server; it is not part of this repository. Each setting is written by the code
 behind `ctxlab plan --apply`, over a file that holds a looser value. Exits with 1 if a run does not finish, or a
@@ -25,7 +25,7 @@ from ctxlab.readers.agents import Agent
 from ctxlab.readers.registry import AGENTS
 from ctxlab.readers.settings import InForce, parsed
 
-RIGS_OWN = Costs(summary_tokens=1500)  # its script never reads anything again
+SUMMARY_TOKENS = 1500  # the rig's
 TOLERANCE = 0.05
 OLDER = {
     "claude": '{"autoCompactWindow": 400000, "modelSettings": {"claude-opus-5-6": {"autoCompactWindow": 400000}}}',
@@ -59,7 +59,10 @@ def tried(agent: Agent, scenario: str, s: ctxlab.Session) -> Iterator[Lever | No
 def forecast(s: ctxlab.Session, agent: Agent, lever: Lever) -> float:
     """The input of the whole run, as the plan replays it."""
     subject = Subject(s, levers.thread_facts(s).to_dicts(), InForce(agent), is_own=True)
-    saved = subject.saved_today(RIGS_OWN).tokens + subject.saving([], lever, RIGS_OWN, 0).tokens
+    # The script never reads anything again. What the agent itself puts back shows in the first run's compaction.
+    left = (s.compactions.filter(kind="summary")["tokens_after"] - s.calls["input_tokens"][0]).mean() or 0
+    costs = Costs(summary_tokens=SUMMARY_TOKENS, left_tokens=left)
+    saved = subject.saved_today(costs).tokens + subject.saving([], lever, costs, 0).tokens
     return s.sessions["input_tokens"].item() - saved
 
 

@@ -161,7 +161,9 @@ class History(Frames):
             found: set[Key] = set()
             read_texts(s._source(), lambda key, block: found.add(key) if search(block.text) else None)
             matches = [key in found for key in s.items["thread", "serial"].iter_rows()]
-            return s.items.filter(pl.Series(matches, dtype=pl.Boolean))
+            return s.items.filter(
+                pl.Series(matches, dtype=pl.Boolean), (pl.col("kind") != "inherited") | self.is_session
+            )
 
         sessions: Iterable[History] = [self] if len(self) == 1 else self
         return pl.concat([TABLES["items"].schema.to_frame(), *map(matching, sessions)])

@@ -11,19 +11,21 @@ from ctxlab.display.bills import show_bill
 from ctxlab.display.commits import commit_view
 from ctxlab.display.explorer import explorer
 from ctxlab.display.html import say
-from ctxlab.display.openings import headline, session_links
+from ctxlab.display.openings import caveats, headline, session_links
 from ctxlab.display.plans import show_choices, show_levers, show_outcome, show_plan
-from ctxlab.display.sentences import caveats, show_findings
+from ctxlab.display.sentences import show_findings
 from ctxlab.display.tables import table
 from ctxlab.history import History, Session
 from ctxlab.loading import load, load_history
-from ctxlab.locations import IN_REPORT, SAMPLE, SAMPLE_RUNS, SAMPLE_STORY, SAMPLES
+from ctxlab.locations import DEFAULT_SAMPLE, FIVE_CALLS, IN_REPORT, PUBLIC_DATA, SAMPLE_RUNS, SAMPLE_STORY, SAMPLES
 from ctxlab.readers.discovery import PathLike
 from ctxlab.store.redaction import shared_numbering
 from ctxlab.tables.prices import Prices
 from ctxlab.wording import counted, dollars, duration, percent, tokens
 
 __all__ = [
+    "FIVE_CALLS",
+    "PUBLIC_DATA",
     "SAMPLE_RUNS",
     "SAMPLE_STORY",
     "caveats",
@@ -66,7 +68,7 @@ def open_session(
     """
     asked = repr((session, session_id, repo, supporting, unrelated, prices, redact))
     if asked not in _held or IN_REPORT not in os.environ:
-        s = load(session or SAMPLE, session_id, repo, supporting, unrelated, prices=prices)
+        s = load(session or DEFAULT_SAMPLE, session_id, repo, supporting, unrelated, prices=prices)
         _held.clear()
         _held[asked] = s.without_words(shared_numbering(s.sources)) if redact else s
     return _held[asked]
@@ -85,7 +87,7 @@ def open_history(
     unrelated: Sequence[str] = (),
 ) -> History:
     """As `ctxlab.load_history`. With None, the samples; with no paths, every session in the agents' usual places."""
-    places = [SAMPLES] if paths is None else [paths] if isinstance(paths, str | os.PathLike) else paths
+    places = [SAMPLES, DEFAULT_SAMPLE] if paths is None else [paths] if isinstance(paths, str | os.PathLike) else paths
     h = load_history(
         *places,
         since=since,

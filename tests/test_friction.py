@@ -177,3 +177,11 @@ def test_notebook_10_runs_on_one_bare_call(tmp_path):
     path = Codex().say().save(tmp_path)
     assert main(["report", str(path), "--notebooks", "10", "-o", str(tmp_path / "page.html")]) == 0
     assert "No prompt seems to state a rule" in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+def test_shuffling_keeps_what_a_blind_search_would_find_held(tmp_path):
+    lines = source("a", 30)
+    found = "".join(f"a.js:{n}:{line}\n" for n, line in enumerate(lines[:5], 1))
+    s = Codex().prompt().read("a.js", lines).run("rg let", found).say().load(tmp_path)
+    rates = dict(analysis.shuffled_searches(s).group_by("kind").agg(pl.mean("signs")).rows())
+    assert rates["as logged"] == 1 and 0 < rates["shuffled"] < 1

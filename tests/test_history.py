@@ -218,3 +218,16 @@ def test_tables_longer_than_a_chunk_come_back_whole(home, monkeypatch):
     monkeypatch.setattr(columns, "CHUNK_ROWS", 49)
     assert_same_tables(whole, ctxlab.load(RECORDINGS["codex"]))
     assert_same_tables(whole, ctxlab.load(RECORDINGS["codex"]))
+
+
+def test_a_history_counts_an_output_that_two_files_hold_once(tmp_path):
+    first, resumed = (
+        Claude("first").prompt().tool(100, "Bash", {"command": "ls"}, "needle"),
+        Claude("resumed", start=99),
+    )
+    resumed.records, resumed.last = [r | {"sessionId": "resumed"} for r in first.answer(200).records], first.last
+    first.save(tmp_path, "first.jsonl")
+    resumed.prompt().answer(300).save(tmp_path, "resumed.jsonl")
+    h = ctxlab.load_history(tmp_path)
+    assert h.items.filter(kind="tool_output").height == h.find("needle").height == 1
+    assert h.items.filter(inherited_kind="tool_output")["session_id"].to_list() == ["resumed"]

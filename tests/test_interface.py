@@ -29,6 +29,7 @@ BY_SESSION = {
         *POOLED,
         "known_sum",
         "priced_sum",
+        "by_project",
         "article_figures",
         "latency",
         "standing_rules",

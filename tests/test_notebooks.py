@@ -13,7 +13,7 @@ import pytest
 
 import ctxlab
 from ctxlab.cli import main
-from ctxlab.locations import NOTEBOOKS, ROOT, SAMPLE
+from ctxlab.locations import DEFAULT_SAMPLE, NOTEBOOKS, ROOT, SAMPLE
 from ctxlab.report import lab, notebooks
 from tests.scripts import Codex
 
@@ -42,13 +42,13 @@ def test_a_report_passes_each_notebook_its_own_defaults():
 def test_saved_values_and_stray_files_do_not_change_a_report(tmp_path, monkeypatch):
     copies = shutil.copytree(NOTEBOOKS, tmp_path / "notebooks")
     monkeypatch.setattr(notebooks, "NOTEBOOKS", copies)
-    assert main(["report", "-o", str(tmp_path / "before.html")]) == 0
+    assert main(["report", "--notebooks", "03 05", "-o", str(tmp_path / "before.html")]) == 0
     for name, line in (("05_window_explorer", "turn = 55"), ("03_signal_ratio", "supporting = ['*']")):
         notebook = nbformat.read(copies / f"{name}.ipynb", 4)
         parameters_cell(notebook).source += f"\n{line}"
         for ending in ("", "-Copy1"):
             nbformat.write(notebook, copies / f"{name}{ending}.ipynb")
-    assert main(["report", "-o", str(tmp_path / "after.html")]) == 0
+    assert main(["report", "--notebooks", "03 05", "-o", str(tmp_path / "after.html")]) == 0
     assert (tmp_path / "after.html").read_bytes() == (tmp_path / "before.html").read_bytes()
 
 
@@ -93,6 +93,8 @@ def test_working_copies_point_at_the_session_and_are_never_replaced(tmp_path, mo
     copy.write_text("my work")
     assert lab.working_copies(path.name, {}) == copy.parent != lab.working_copies(None, {})
     assert copy.read_text() == "my work"
+    assert saved_values(copy.with_name("10_buried_signal.ipynb"))["paths"] is None
+    assert saved_values(lab.working_copies(path.name, {"repo": "shop"}) / copy.name)["repo"] == "shop"
     assert b"lab" not in subprocess.check_output(["git", "status", "--short"])
 
 
@@ -102,7 +104,7 @@ def test_the_labs_kernel_starts_where_the_user_did(tmp_path, monkeypatch):
     started = []
     monkeypatch.setattr(os, "execv", lambda _, words: started.extend(words))
     assert main(["lab", "--options=--no-browser"]) == 0
-    assert started[-2:] == ["--LabApp.default_url=/lab/tree/lab/sample/00_overview.ipynb", "--no-browser"]
+    assert started[-2:] == ["--LabApp.default_url=/lab/tree/lab/sample/start_here.ipynb", "--no-browser"]
     path = own_notebook(tmp_path / "lab/sample/mine.ipynb", "open('typed.txt', 'w').close()")
     subprocess.run([sys.executable, "-m", "papermill", "-k", "python3", "--cwd", "lab/sample", path, path], check=True)
     assert (tmp_path / "typed.txt").exists()
@@ -111,3 +113,18 @@ def test_the_labs_kernel_starts_where_the_user_did(tmp_path, monkeypatch):
 def test_no_chart_asks_for_its_containers_width_which_freezes_jupyterlab():
     chart = ctxlab.charts.stacked_window(ctxlab.load(SAMPLE))
     assert "container" not in json.dumps(chart._repr_mimebundle_())
+
+
+def test_the_readmes_findings_are_those_that_notebook_13_computes():
+    """nbval holds the stored output equal to a fresh run."""
+    outputs = [
+        out for cell in nbformat.read(NOTEBOOKS / "13_other_people.ipynb", 4).cells for out in cell.get("outputs", ())
+    ]
+    (printed,) = [output.text for output in outputs if output.output_type == "stream"]
+    found = (ROOT / "README.md").read_text(encoding="utf-8").partition("## What it has found")[2].partition("\n## ")[0]
+    assert " ".join(found[found.index("\n- ") :].split()) == " ".join(printed.split())
+
+
+def test_the_default_sample_has_a_compaction_and_a_step():
+    row = ctxlab.load(DEFAULT_SAMPLE).summary()
+    assert row["compactions"] and row["plan"]

@@ -203,12 +203,12 @@ def test_a_database_is_left_as_it_was_found(tmp_path, agent):
 def test_rows_still_in_the_wal_are_read_and_no_shm_is_left(tmp_path):
     path, copied = shutil.copy(RECORDINGS["hermes"], tmp_path), tmp_path / "copied"
     with closing(sqlite3.connect(path, isolation_level=None)) as agent:
-        agent.executescript("PRAGMA journal_mode = WAL; UPDATE sessions SET model = 'only-in-the-wal'")
-        assert ctxlab.load(path).summary()["model"] == "only-in-the-wal"
+        agent.executescript("PRAGMA journal_mode = WAL; UPDATE sessions SET cwd = '/only-in-the-wal'")
+        assert ctxlab.load(path).summary()["project"] == "/only-in-the-wal"
         copied.mkdir()
         for name in ("state.db", "state.db-wal"):
             shutil.copy(tmp_path / name, copied)
-    assert ctxlab.load(copied / "state.db").summary()["model"] == "only-in-the-wal"
+    assert ctxlab.load(copied / "state.db").summary()["project"] == "/only-in-the-wal"
     assert sorted(path.name for path in copied.iterdir()) == ["state.db", "state.db-wal"]
 
 

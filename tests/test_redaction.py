@@ -5,11 +5,13 @@ import re
 import pytest
 from polars.testing import assert_frame_equal
 
+import ctxlab
 from ctxlab import analysis
 from ctxlab.cli import main
 from ctxlab.notebook import open_history, open_session
 from tests.pages import words
 from tests.scripts import Codex, filler
+from tests.test_plan import long_codex
 
 
 def work(name, *commands):
@@ -73,3 +75,15 @@ def test_a_redacted_history_has_a_name_of_its_own(tmp_path, capsys):
     path = work("shop").save(tmp_path)
     assert main(["history", str(path), "--redact", "-o", f"{tmp_path}/"]) == 0
     assert capsys.readouterr().out.strip().endswith("redacted-history.html")
+
+
+def test_redacted_exports_give_the_same_plan_and_can_be_pooled(tmp_path):
+    path = long_codex("private-name").save(tmp_path)
+    for name in "ab":
+        assert main(["export", str(path), "--redact", "--format", "csv", "-o", str(tmp_path / name)]) == 0
+    assert not any(word in file.read_text() for file in (tmp_path / "a").iterdir() for word in ("private", "shop"))
+    pooled = ctxlab.read_export(tmp_path / "a", tmp_path / "b")
+    assert len(analysis.by_project(pooled)) == 2
+    assert ctxlab.plan(pooled)["saved_usd"].sum() == pytest.approx(
+        2 * ctxlab.plan(ctxlab.load(path))["saved_usd"].sum()
+    )

@@ -65,7 +65,7 @@ def test_a_redacted_page_has_the_figures_and_none_of_the_words(tmp_path, sample)
     private = (
         named | lines | {*s.items["title"].drop_nulls(), truth["cwd"], str(ROOT), "pricing", "coupon", "session.jsonl"}
     )
-    whole, shared = words(sample), words(report(tmp_path, "--redact"))
+    whole, shared = words(sample), words(report(tmp_path, SAMPLE, "--redact"))
     assert [text for text in named if text not in whole] == []
     assert [text for text in private if text in shared] == []
     figures = r"\$[\d.,]+\d|[\d.]+[KM] tokens"
@@ -154,7 +154,7 @@ def test_make_passes_any_path_and_its_choices_on(tmp_path):
 
 
 def test_changing_a_formula_makes_nbval_fail(tmp_path):
-    for part in ("ctxlab", "notebooks", "data/samples/codex"):
+    for part in ("ctxlab", "notebooks", "data/stories"):
         shutil.copytree(ROOT / part, tmp_path / part)
     usage = tmp_path / "ctxlab/analysis/bill.py"
     usage.write_text(usage.read_text().replace('pl.col("input_tokens") - cached - written', 'pl.col("input_tokens")'))

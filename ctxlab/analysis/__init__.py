@@ -12,13 +12,14 @@ from ctxlab.analysis.bill import bill
 from ctxlab.analysis.burial import standing_rules, trace
 from ctxlab.analysis.cache_misses import cache_misses
 from ctxlab.analysis.carrying import by_file, overhead
-from ctxlab.analysis.compare import compare
+from ctxlab.analysis.compare import by_project, compare
 from ctxlab.analysis.frictions import friction, friction_by_call, within_sessions
 from ctxlab.analysis.growth import labelled_calls
 from ctxlab.analysis.latency import latency
 from ctxlab.analysis.losses import lost_items, rediscovered
 from ctxlab.analysis.offenders import offenders
 from ctxlab.analysis.savings import savings
+from ctxlab.analysis.shuffling import shuffled_searches
 from ctxlab.analysis.signal import episodes_with_commits, judged_composition, noise_by_kind, rough_signal
 from ctxlab.analysis.spending import priced_sum, spending
 from ctxlab.analysis.windows import WHAT
@@ -38,6 +39,7 @@ __all__ = [
     "associations",
     "bill",
     "by_file",
+    "by_project",
     "cache_misses",
     "compare",
     "episodes_with_commits",
@@ -58,6 +60,7 @@ __all__ = [
     "rediscovered",
     "rough_signal",
     "savings",
+    "shuffled_searches",
     "spending",
     "standing_rules",
     "trace",

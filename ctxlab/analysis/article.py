@@ -17,14 +17,14 @@ ARTICLE = {
 }
 
 
-def article_figures(s: Frames, by: str = "session_id") -> pl.DataFrame:
-    """A row for each `session_id` or `project`, with the columns of ARTICLE.
+def article_figures(s: Frames, by: str | None = "session_id") -> pl.DataFrame:
+    """A row for each `session_id` or `project`, or with None one for all, with the columns of ARTICLE.
 
     `largest_growth_tokens` is the most that one turn after the first added to a session's window, and for a project
     the median of that. `saved_share` is the article's saving at 50% signal. A log with no usage is left out.
     """
     sessions = s.sessions.with_columns(project_names(s.sessions)).filter(~pl.col("lower_bound"))
-    groups = sessions.select("session_id", group=by)
+    groups = sessions.select("session_id", group=by or pl.lit(0))
 
     def per_group(table: pl.DataFrame, **figures: pl.Expr) -> pl.DataFrame:
         return table.join(groups, on="session_id").group_by("group").agg(**figures)
@@ -44,4 +44,5 @@ def article_figures(s: Frames, by: str = "session_id") -> pl.DataFrame:
     ):
         rows = rows.join(more, on="group", how="left")
     saved = pl.when(pl.col("strict_ratio") > 0).then((1 - pl.col("strict_ratio") / TARGET).clip(0))
-    return rows.with_columns(saved_share=saved).rename({"group": by}).sort(by)
+    rows = rows.with_columns(saved_share=saved).sort("group")
+    return rows.rename({"group": by}) if by else rows.drop("group")

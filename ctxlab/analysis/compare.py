@@ -66,3 +66,9 @@ def compare(h: Frames, by: str | pl.Expr) -> pl.DataFrame:
     )
     groups = groups.join(_intervals(calls, "group"), on="group", how="left", nulls_equal=True)
     return groups.sort("input_tokens", "group", descending=True).rename({"group": key.name})
+
+
+def by_project(h: Frames) -> dict[str, Frames]:
+    """Each project's sessions, as a history of their own."""
+    named = h.sessions.select("session_id", project_names(h.sessions)).drop_nulls().sort("project", maintain_order=True)
+    return {str(name): h.only(rows["session_id"]) for (name,), rows in named.group_by("project", maintain_order=True)}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from ctxlab import wording as w
-from ctxlab.tables.frames import Frames
+from ctxlab.tables.frames import FIRST_KIND, Frames
 
 SHORT_PROMPT = 300  # characters; a longer one is a task or a paste, of which only some sentences are rules
 GO_AHEAD = re.compile(
@@ -42,7 +42,7 @@ class Said:
 def said(s: Frames) -> dict[str, list[Said]]:
     """The main thread's prompts, its hooks' texts and the agent's messages, each in order."""
     found: dict[str, list[Said]] = {"prompt": [], "hook": [], "message": []}
-    items = s.items.filter(pl.col("kind").is_in(list(found)), thread="main").sort("item")
+    items = s.items.with_columns(FIRST_KIND).filter(pl.col("kind").is_in(list(found)), thread="main").sort("item")
     texts = [w.printable(text).strip() for text in s.texts(items, masked=True)["text"]]
     for (kind, item, turn), text in zip(items.select("kind", "item", "turn").iter_rows(), texts, strict=True):
         if text:

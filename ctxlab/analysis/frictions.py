@@ -5,9 +5,10 @@ from typing import Any
 
 import polars as pl
 
-from ctxlab.analysis.bootstrap import interval, ratios
+from ctxlab.analysis.bootstrap import FEWEST_CLUSTERS, clusters, interval, ratios
 from ctxlab.analysis.signal import DENSITY, judged_composition
 from ctxlab.tables.frames import Frames, per_session
+from ctxlab.tables.projects import with_projects
 from ctxlab.tables.schema import TABLES
 
 Corrects = Callable[[str], object]
@@ -63,9 +64,13 @@ def _chances(s: Frames) -> dict[str, pl.DataFrame]:
     }
 
 
-@per_session
 def friction_by_call(s: Frames, corrects: Corrects | None = None) -> pl.DataFrame:
     """For each call and kind: its `chances` to show that friction, its `signs`, and the window's size and density."""
+    return with_projects(_by_call(s, corrects), s.sessions)
+
+
+@per_session
+def _by_call(s: Frames, corrects: Corrects | None) -> pl.DataFrame:
     chances = pl.concat(rows.select("call", kind=pl.lit(kind)) for kind, rows in _chances(s).items())
     counts = chances.group_by("call", "kind").agg(chances=pl.len().cast(pl.Int64))
     signs = friction(s, corrects).group_by("call", "kind").agg(signs=pl.len().cast(pl.Int64))
@@ -80,11 +85,11 @@ def friction_by_call(s: Frames, corrects: Corrects | None = None) -> pl.DataFram
 
 
 def _ratio(sums: pl.DataFrame, name: str, enough: bool, level: float) -> dict[str, Any]:
-    """Σ top ÷ Σ bottom over a row for each session, with the percentile interval from resampling the sessions."""
-    rows = sums.sort("session_id").select("top", "bottom")
+    """Σ top ÷ Σ bottom over a row for each cluster, with the percentile interval from resampling them."""
+    rows = sums.sort("cluster").select("top", "bottom")
     top, bottom = rows.sum().row(0)
     found = {name: top / bottom if bottom > 0 else None}
-    if not enough or (rows["bottom"] > 0).sum() < FEWEST_SESSIONS:
+    if not enough or (rows["bottom"] > 0).sum() < FEWEST_CLUSTERS:
         return found
     return found | dict(zip(("low", "high"), interval(ratios(rows.to_numpy()), level).tolist(), strict=True))
 
@@ -102,7 +107,7 @@ def within_sessions(
     The first frame has the `slope` of the rate, by least squares with an intercept for each thread. The second has a
     row for each band that begins at one of `edges`: its `rate` is the overall rate × its signs ÷ those that its
     threads' own rates would give. `sessions` counts those with a sign. `low` and `high` come from resampling whole
-    sessions, and are null if fewer than ten show that kind.
+    projects, or sessions if there are few projects, and are null if fewer than ten sessions show that kind.
     """
     x, chances, signs = pl.col(against), pl.col("chances"), pl.col("signs")
     band = pl.max_horizontal(pl.when(x >= edge).then(float(edge)) for edge in edges)
@@ -117,10 +122,10 @@ def within_sessions(
             band=band,
         )
         gap = pl.col("centred")
-        sums = rows.group_by("session_id").agg(top=(gap * signs).sum(), bottom=(gap**2 * chances).sum())
+        sums = clusters(rows).agg(top=(gap * signs).sum(), bottom=(gap**2 * chances).sum())
         slopes.append({"kind": kind, **totals, "rate": overall, **_ratio(sums, "slope", enough, level)})
         for (edge,), some in rows.drop_nulls("band").sort("band").group_by("band", maintain_order=True):
-            sums = some.group_by("session_id").agg(top=signs.sum() * overall, bottom=pl.col("expected").sum())
+            sums = clusters(some).agg(top=signs.sum() * overall, bottom=pl.col("expected").sum())
             bands.append({"kind": kind, "band": edge, **_totals(some), **_ratio(sums, "rate", enough, level)})
     counts = {"sessions": pl.Int64, "chances": pl.Int64, "signs": pl.Int64, "rate": pl.Float64}
     bounds = {"low": pl.Float64, "high": pl.Float64}

@@ -2,8 +2,9 @@
 
 import polars as pl
 
-from ctxlab.analysis.bootstrap import interval, resampled
+from ctxlab.analysis.bootstrap import FEWEST_CLUSTERS, interval, resampled
 from ctxlab.tables.frames import Frames
+from ctxlab.tables.projects import with_projects
 
 LONGEST_WAIT = 120  # seconds; a longer gap is a retry, or a user who was asked for permission
 ENOUGH_CALLS, ENOUGH_SESSIONS, ENOUGH_TURNS = 50, 5, 10
@@ -40,7 +41,7 @@ def quick_steps(s: Frames) -> pl.DataFrame:
 
 
 def fit(steps: pl.DataFrame) -> pl.DataFrame:
-    """Least squares within each session and model. The interval resamples sessions, or turns if they are few."""
+    """Least squares within each session and model. The interval resamples projects, else sessions, else turns."""
     import numpy as np
 
     sessions = steps["session_id"].n_unique()
@@ -49,6 +50,8 @@ def fit(steps: pl.DataFrame) -> pl.DataFrame:
         if sessions >= ENOUGH_SESSIONS
         else (["session_id", "thread", "turn"], ENOUGH_TURNS)
     )
+    if "project" in steps.columns and steps["project"].n_unique() >= FEWEST_CLUSTERS:
+        unit, enough = ["project"], FEWEST_CLUSTERS
     if steps.height < ENOUGH_CALLS or steps.n_unique(unit) < enough:
         return pl.DataFrame(schema=SCHEMA)
     values = pl.col(*TERMS, "seconds")
@@ -69,4 +72,4 @@ def latency(s: Frames) -> pl.DataFrame:
 
     A history is pooled. There are no rows if the log has too few calls to tell.
     """
-    return fit(quick_steps(s))
+    return fit(with_projects(quick_steps(s), s.sessions))

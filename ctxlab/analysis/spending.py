@@ -3,7 +3,7 @@
 import polars as pl
 
 from ctxlab.analysis.cache_misses import cache_misses
-from ctxlab.tables.frames import CALL, ITEM, Frames
+from ctxlab.tables.frames import CALL, FIRST_KIND, ITEM, Frames
 from ctxlab.tables.labels import NAMES, SIGNAL
 
 ABOUT = ("charge", "label", "kind", "source", "source_kind", "cause")
@@ -31,7 +31,7 @@ def _runs(s: Frames) -> pl.LazyFrame:
 
     `since` is the first call that could have read them from the cache, and `size` their tokens in each call.
     """
-    items = s.items.lazy().select(*ITEM, "kind", "tool", "server", arrived="first_call")
+    items = s.items.lazy().select(*ITEM, FIRST_KIND, "tool", "server", arrived="first_call")
     is_new = (pl.col("first_call") == pl.col("arrived")).cast(pl.Int64)
     runs = s.labels.lazy().join(items, on=ITEM, maintain_order="left")
     runs = runs.select(

@@ -161,6 +161,8 @@ def _parser() -> argparse.ArgumentParser:
     add = command("export", commands.export, "write the tables as Parquet or CSV", loading, prices)
     add("sessions", nargs="+", metavar="SESSION", help=MANY)
     add("-o", "--output", type=Path, required=True, metavar="DIR")
+    add("--redact", action="store_true", help="every figure and no text, to share or to pool")
+    add("--by-folder", action="store_true", help="with --redact: take each folder that is named as one project")
     add("--format", choices=("parquet", "csv"), default="parquet")
     add = command("status", commands.status, "say whether to go on, compact or start again", as_json, loading, prices)
     add("session", nargs="?", metavar="SESSION", help=OWN)

@@ -209,10 +209,13 @@ def export(args: Namespace) -> None:
     from ctxlab.loading import history_of
     from ctxlab.readers.discovery import find_named
     from ctxlab.readers.registry import files_of
+    from ctxlab.store.redaction import Numbering
     from ctxlab.tables.export import write_export
 
+    if args.by_folder and not args.redact:
+        raise ValueError("--by-folder names the projects of a redacted export, so it needs --redact")
     if len(args.sessions) == 1 and not names_many(args.sessions[0]):
-        count = write_export([_load(args, args.sessions[0])], args.output, args.format)
+        h: History = _load(args, args.sessions[0])
     else:
         failures: list[TranscriptError] = []
         files = {source: files_of(source) for source in find_named(args.sessions, failures.append)}
@@ -220,7 +223,10 @@ def export(args: Namespace) -> None:
         if not len(h):
             raise TranscriptError(next(iter(h.skipped["message"]), f"{args.sessions[0]}: holds no transcript"))
         _tell_of(h)
-        count = write_export(h, args.output, args.format)
+    folders = [Path(name).expanduser().resolve() for name in args.sessions] if args.by_folder else []
+    grouped = {key: str(f) for key, source in h.sources.items() for f in folders if source.path.is_relative_to(f)}
+    h = h.without_words(Numbering(projects=grouped)) if args.redact else h
+    count = write_export([h] if h.is_session else h, args.output, args.format, args.redact)
     tell(f"exported {wording.counted(count, 'session')}")
     print(args.output)
 

@@ -33,6 +33,7 @@ def own_calls(trace: Trace) -> None:
     trace.losses = [loss for loss in trace.losses if before[loss.before] > 0 or before[-1] == len(trace.calls)]
     for loss in trace.losses:
         loss.before = before[loss.before]
+    trace.inherits = before[-1] < len(trace.calls)
     trace.calls = [call for call in trace.calls if not call.request.inherited]
     for index, call in enumerate(trace.calls):
         call.index = index

@@ -216,6 +216,7 @@ class Trace(Struct, eq=False):
     losses: list[Loss] = []
     prompts: list[Item | None] = []  # one for each turn
     episodes: list[Episode] = []
+    inherits: bool = False  # it had inherited calls
     signs: list[Sign] = []  # those that must be noted while the log is read
 
 

@@ -14,12 +14,14 @@ from ctxlab.context.pricing import Pricing
 from ctxlab.context.searches import searched_lines
 from ctxlab.context.sources import origin_of
 from ctxlab.context.verdicts import Verdict
+from ctxlab.readers.events import MODEL_KINDS
 from ctxlab.readers.io.values import well_formed
 from ctxlab.tables.columns import Row
 from ctxlab.tables.labels import SIGNAL, SIGNAL_LABELS, SIGNAL_ROLES
 from ctxlab.tables.prices import Rates
 from ctxlab.tables.schema import TABLES
 
+SPOKEN = {*MODEL_KINDS, "prompt", "tool_output"}
 NEARLY_FULL = 0.85
 ROW = {name: table.row for name, table in TABLES.items()}
 
@@ -155,11 +157,13 @@ class ThreadRows:
         for item in items:
             block, sent = item.block, item.first <= item.last
             carried, cost = self._carried(item, item.first, item.last, item.tokens) if sent else (0, 0.0)
+            inherited = item.turn is None and block.kind in SPOKEN and self.trace.inherits
             result_lines, held_lines = searched_lines(item)
             yield ROW["items"](
                 item=item.number,
                 thread=self.name,
-                kind=block.kind,
+                kind="inherited" if inherited else block.kind,
+                inherited_kind=block.kind if inherited else None,
                 tool_call_id=block.call_id,
                 tokens=item.tokens,
                 first_call=self.base + item.first if sent else None,

@@ -1,5 +1,6 @@
 """How a page opens: which session or sessions it is about, and their main figures with what limits each."""
 
+import os
 from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import quote
@@ -9,7 +10,8 @@ import polars as pl
 from ctxlab import wording as w
 from ctxlab.analysis.totals import totals
 from ctxlab.display import sentences
-from ctxlab.display.html import CAVEATS, Html, escape, folded, say
+from ctxlab.display.html import CAVEATS, Html, caution, escape, folded, say
+from ctxlab.locations import IN_REPORT
 from ctxlab.readers.references import as_typed, command, digest, naming
 from ctxlab.readers.registry import AGENTS
 from ctxlab.tables.frames import Frames
@@ -64,6 +66,12 @@ def _identity(sessions: pl.DataFrame) -> str:
     one = sessions.row(0, named=True) if sessions.height == 1 else {}
     which = [one["model"], one["session_id"]] if one else [w.counted(sessions.height, "session")]
     return " · ".join(filter(None, [project, dates, agents, *which]))
+
+
+def caveats(s: Frames) -> Html | None:
+    """For the top of a notebook: whose it is, and what the log lacks. A page says each once."""
+    lacking = caution(said) if (said := sentences.lacks(s)) else None
+    return lacking if IN_REPORT in os.environ else say(_identity(s.sessions)) + lacking
 
 
 def headline(s: Frames) -> Html:

@@ -116,7 +116,7 @@ def card(s: Frames) -> Html:
     return (
         title
         + bullets(*headline_sentences(s.sessions.row(0, named=True)))
-        + caveats(s)
+        + (caution(said) if (said := lacks(s)) else None)
         + say(f"Tables: {sizes}.", "Methods: summary, window, signal, texts, find, findings, to_pandas.")
     )
 
@@ -139,11 +139,6 @@ def lacks(s: Frames) -> str | None:
     }
     said = "; ".join(clause for clause, holds in clauses.items() if holds)
     return f"{said[0].upper()}{said[1:]}." if said else None
-
-
-def caveats(s: Frames) -> Html | None:
-    """What the log lacks, for the top of a notebook whose figures it affects. A page says it once."""
-    return caution(said) if (said := lacks(s)) else None
 
 
 def worth(finding: dict[str, Any]) -> str:

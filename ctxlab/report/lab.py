@@ -4,6 +4,7 @@ import json
 import os
 import re
 import sys
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from ctxlab.report.notebooks import PARAMETERS
 from ctxlab.report.reports import file_name
 from ctxlab.store.files import write_private
 
-LAB = Path("lab")
+LAB, FIRST = Path("lab"), "start_here"
 
 
 def _pointed(name: str, values: dict[str, Any]) -> bytes:
@@ -33,13 +34,17 @@ def _pointed(name: str, values: dict[str, Any]) -> bytes:
 
 
 def working_copies(session: str | None, parameters: dict[str, Any]) -> Path:
-    """Each session has a folder under lab/. A copy that is already there is left as it is."""
-    folder = LAB / "sample"
+    """Each session has a folder under lab/, and another for other options. A copy that is there is left as it is."""
+    options = {name: value for name, value in parameters.items() if name != "session_id"}
+    name, own = "sample", dict[str, Any]()
     if session:
         source = resolve(session, parameters.get("session_id"))
-        folder = LAB / file_name(source, describe(source)[0])
-        parameters = parameters | {"session": str(source.path), "session_id": source.session, "paths": []}
-    files = {folder / f"{name}.ipynb": _pointed(name, PARAMETERS[name] | parameters) for name in PARAMETERS}
+        name, own = file_name(source, describe(source)[0]), {"session": str(source.path), "session_id": source.session}
+    folder = LAB / (f"{name}-{zlib.crc32(repr(options).encode()):08x}" if options else name)
+    values = {name: defaults | options | own for name, defaults in PARAMETERS.items()}
+    values[FIRST] = {}
+    values["08_history"] |= {"paths": []} if session else {}
+    files = {folder / f"{name}.ipynb": _pointed(name, given) for name, given in values.items()}
     for path, content in (files | {folder / ".gitignore": b"*\n"}).items():
         if not path.exists():
             write_private(path, content)
@@ -54,5 +59,6 @@ def open_lab(folder: Path, options: list[str]) -> None:
     kernel = get_kernel_dict([f"--IPKernelApp.exec_lines=import os; os.chdir({str(Path.cwd())!r})"])
     write_private(settings / "kernels/python3/kernel.json", json.dumps(kernel).encode())
     os.environ["JUPYTER_PATH"] = os.pathsep.join(filter(None, [str(settings), os.environ.get("JUPYTER_PATH")]))
-    first = f"--LabApp.default_url=/lab/tree/{folder.as_posix()}/00_overview.ipynb"
+    os.environ["JUPYTERLAB_WORKSPACES_DIR"] = str(settings / "workspaces")  # or another session's tabs would reopen
+    first = f"--LabApp.default_url=/lab/tree/{folder.as_posix()}/{FIRST}.ipynb"
     os.execv(sys.executable, [sys.executable, "-P", "-m", "jupyterlab", first, *options])

@@ -38,6 +38,7 @@ PARAMETERS: dict[str, dict[str, Any]] = {
     "10_buried_signal": SESSION | {"pattern": None, "paths": None},
     "11_outcomes": dict.fromkeys(("runs", "outcomes", "second_runs", "second_outcomes", "prices")),
     "12_new_question": SESSION | {"pattern": None},
+    "13_other_people": dict.fromkeys(("paths", "prices")),
 }
 TEXT_PARAMETERS = {*SESSION, *HISTORY, *PARAMETERS["11_outcomes"], "pattern", "changed_on"} - {"redact"}
 IN_A_REPORT = list(PARAMETERS)[:8]

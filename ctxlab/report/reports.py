@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from ctxlab.errors import TranscriptError
-from ctxlab.locations import NUMBERING, SAMPLE, names_many
+from ctxlab.locations import DEFAULT_SAMPLE, NUMBERING, names_many
 from ctxlab.readers.agents import Source
 from ctxlab.readers.references import command, digest, naming
 from ctxlab.readers.registry import agent_of
@@ -105,7 +105,7 @@ def _report(request: Request, kernel: Any, output: Path | None, tell: Tell) -> P
     from ctxlab.readers.discovery import resolve
 
     asked = notebooks.SESSION | request.parameters
-    source = resolve(asked["session"] or SAMPLE, asked["session_id"])
+    source = resolve(asked["session"] or DEFAULT_SAMPLE, asked["session_id"])
     options = options_from(asked["repo"], asked["supporting"], asked["unrelated"], asked["prices"])
     s = load_source(source, options)  # the kernel finds it cached
     row = s.sessions.row(0, named=True)

@@ -27,6 +27,7 @@ _FAMILY = re.compile(r"(claude(-[a-z]+)?|gpt|gemini)-\d\d?([-.]\d\d?(?!\d))?")
 @dataclass
 class Numbering:
     names: dict[str, dict[str, str]] = field(default_factory=dict)  # by kind, what stands for each name so far
+    projects: Mapping[str, str] = field(default_factory=dict)  # by session, where the user has grouped them
 
     def _stand_in(self, kind: str, name: str) -> str:
         if kind == "message":  # our own words, but for the details after a colon or in brackets
@@ -50,7 +51,10 @@ class Numbering:
         known = self.names.setdefault("folder", {})
         for folder, name in zip(sessions["project"], project_names(sessions), strict=True):
             known.setdefault(folder or "", name or "")
-        return sessions.with_columns(pl.col("project").replace(known), repository=pl.lit(None, TEXT))
+        grouped = pl.col("session_id").replace_strict(self.projects, default=None, return_dtype=TEXT)
+        return sessions.with_columns(
+            project=pl.coalesce(grouped, pl.col("project").replace(known)), repository=pl.lit(None, TEXT)
+        )
 
     def redacted(self, name: str, frame: pl.DataFrame) -> pl.DataFrame:
         frame = self._with_projects(frame) if name == "sessions" else frame

@@ -25,12 +25,16 @@ _FORMULA = r"^(\s*[=+\-@]|[\t\r'])"
 class _Output:
     """One table's file. Rows are gathered, since a row group for each session would multiply its size."""
 
-    def __init__(self, path: Path, empty: pl.DataFrame, stack: ExitStack) -> None:
+    def __init__(self, path: Path, empty: pl.DataFrame, stack: ExitStack, small: bool) -> None:
         import pyarrow.parquet as pq
 
         self.file, self.writer, self.waiting = stack.enter_context(path.open("wb")), None, [empty]
         if path.suffix == ".parquet":
-            self.writer = stack.enter_context(pq.ParquetWriter(self.file, empty.to_arrow().schema, compression="zstd"))
+            self.writer = stack.enter_context(
+                pq.ParquetWriter(
+                    self.file, empty.to_arrow().schema, compression="zstd", compression_level=15 if small else None
+                )
+            )
         self.rows = 0
 
     def add(self, frame: pl.DataFrame) -> None:
@@ -64,7 +68,7 @@ def _is_ours(path: Path) -> bool:
     return len(columns) >= FEWEST_COLUMNS and columns == TABLES[path.stem].schema.names()[: len(columns)]
 
 
-def write_export(sessions: Iterable[Frames], folder: Path, format: str) -> int:
+def write_export(sessions: Iterable[Frames], folder: Path, format: str, redacted: bool = False) -> int:
     """Write one session at a time. An earlier export is replaced only once this one is whole. Returns the count."""
     names = [*(f"{name}.{format}" for name in TABLES), MANIFEST]
     for path in (folder / name for name in names):
@@ -77,7 +81,7 @@ def write_export(sessions: Iterable[Frames], folder: Path, format: str) -> int:
         count = 0
         with ExitStack() as stack:
             outputs = {
-                name: _Output(Path(scratch, f"{name}.{format}"), table.schema.to_frame(), stack)
+                name: _Output(Path(scratch, f"{name}.{format}"), table.schema.to_frame(), stack, redacted)
                 for name, table in TABLES.items()
             }
             for session in sessions:
@@ -87,7 +91,13 @@ def write_export(sessions: Iterable[Frames], folder: Path, format: str) -> int:
             for output in outputs.values():
                 output.flush()
         columns = {name: {column: str(kind) for column, kind in t.schema.items()} for name, t in TABLES.items()}
-        manifest = {"ctxlab_export": VERSION, "format": format, "sessions": count, "tables": columns}
+        manifest = {
+            "ctxlab_export": VERSION,
+            "format": format,
+            "sessions": count,
+            "redacted": redacted,
+            "tables": columns,
+        }
         Path(scratch, MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
         for path in (folder / MANIFEST, *earlier):
             path.unlink(missing_ok=True)
@@ -97,13 +107,13 @@ def write_export(sessions: Iterable[Frames], folder: Path, format: str) -> int:
     return count
 
 
-def read_export(folder: str | os.PathLike[str]) -> Frames:
-    """The tables that `ctxlab export` wrote, as attributes. A column added since then is null."""
+def _read(folder: str | os.PathLike[str]) -> Frames:
     frames, path = Frames(), Path(folder) / MANIFEST
     try:
         manifest = json.loads(path.read_bytes())
         if manifest["ctxlab_export"] > VERSION:
             raise TranscriptError(f"{path}: export version {manifest['ctxlab_export']} needs a newer ctxlab")
+        frames.redacted = manifest.get("redacted") is True
         for name, table in TABLES.items():
             stored, path = [], Path(folder) / f"{name}.{manifest['format']}"
             if name in manifest["tables"] and manifest["format"] == "parquet":
@@ -117,3 +127,27 @@ def read_export(folder: str | os.PathLike[str]) -> Frames:
     except (OSError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError) as error:
         raise TranscriptError(f"{path}: missing or damaged, so this is not a whole ctxlab export") from error
     return frames
+
+
+def _told_apart(frames: Frames, name: str, number: int) -> pl.DataFrame:
+    """Each redacted export has its own session 1, project 1 and file 1."""
+    numbered = [column.name for column in TABLES[name].columns if column.private in ("project", "file")]
+    table: pl.DataFrame = getattr(frames, name)
+    suffix = f" of export {number}"
+    if frames.redacted and name == "labels":
+        is_numbered = pl.col("source").str.contains(r"^[a-z]+ \d+$")
+        table = table.with_columns(source=pl.when(is_numbered).then(pl.col("source") + suffix).otherwise("source"))
+    return table.with_columns(pl.col("session_id", *(numbered if frames.redacted else ())) + suffix)
+
+
+def read_export(folder: str | os.PathLike[str], *others: str | os.PathLike[str]) -> Frames:
+    """The tables that `ctxlab export` wrote, as attributes. A column added since then is null.
+
+    Several exports are pooled, and each id then says which it came from.
+    """
+    if not others:
+        return _read(folder)
+    parts = list(map(_read, (folder, *others)))
+    pooled = Frames({name: pl.concat(_told_apart(one, name, n) for n, one in enumerate(parts, 1)) for name in TABLES})
+    pooled.redacted = any(one.redacted for one in parts)
+    return pooled

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 T = TypeVar("T")
 CALL, ITEM, THREAD = (("session_id", name) for name in ("call", "item", "thread"))  # keys across sessions
+FIRST_KIND = pl.coalesce("inherited_kind", "kind").alias("kind")  # of `items`, for what treats inherited ones alike
 NO_TEXT = "a redacted session or an export has no text to read or search; open the transcript itself"
 Items = pl.DataFrame | Iterable[int] | None
 
@@ -80,7 +81,9 @@ class Frames:
     def only(self, keys: Iterable[str]) -> "Frames":
         """Internal: these sessions alone."""
         wanted = pl.col("session_id").is_in(list(keys))
-        return Frames({name: getattr(self, name).filter(wanted) for name in TABLES})
+        some = Frames({name: getattr(self, name).filter(wanted) for name in TABLES})
+        some.redacted = self.redacted
+        return some
 
     def texts(self, items: Items = None, *, characters: int | None = None, masked: bool = False) -> pl.DataFrame:
         raise ValueError(NO_TEXT)

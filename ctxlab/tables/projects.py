@@ -30,3 +30,7 @@ def project_names(sessions: pl.DataFrame) -> pl.Series:
         return remotes.get(folder) or (min(alike) if len(alike) == 1 else folder)
 
     return pl.Series("project", map(name, rows["folder"]), pl.String)
+
+
+def with_projects(rows: pl.DataFrame, sessions: pl.DataFrame) -> pl.DataFrame:
+    return rows.join(sessions.select("session_id", project_names(sessions)), on="session_id", maintain_order="left")

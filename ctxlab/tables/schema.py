@@ -149,6 +149,7 @@ TABLES = {
         C("origin", TEXT, "Where an output came from: `command`, `search`, `web` or `server`. Null for any other."),
         C("call", INT, "The call that wrote it, or that asked for this output."),
         C("cut", FLAG, "The agent cut a part out of this output before it sent it."),
+        C("inherited_kind", TEXT, "Of an `inherited` item: its kind in the session that made it."),
     ),
     "labels": table(
         "some tokens of an item, under one label, over a run of calls",

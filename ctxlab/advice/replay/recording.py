@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from ctxlab.readers.events import OVERHEAD_KINDS
-from ctxlab.tables.frames import Frames
+from ctxlab.tables.frames import FIRST_KIND, Frames
 from ctxlab.tables.labels import NEEDED, SIGNAL
 from ctxlab.tables.models import HOUR_CACHE, cache_seconds
 from ctxlab.tables.prices import Rates
@@ -136,7 +136,9 @@ class Recording:
             holdings[item].append(Holding(*fields))
         columns = *Arrival._fields[:7], "replaces", "first_call", "last_call", "compaction", "call"
         arrivals, prompts = dict[int, Arrival](), set(s.turns["item"])
-        for *fields, replaces, first, last, loss, writer in sorted(rows(s.items, *columns), key=itemgetter(6)):
+        for *fields, replaces, first, last, loss, writer in sorted(
+            rows(s.items.with_columns(FIRST_KIND), *columns), key=itemgetter(6)
+        ):
             item, kind = fields[:2]
             opening = first is not None and (first == self.steps[0].call or steps[first].after_summary)
             fixed = kind in OVERHEAD_KINDS and (opening or kind not in ("injected", "hook", "skills"))

@@ -51,6 +51,8 @@ UNLOGGED_TEXT = (
     "companion_intro",
     "ultrathink_effort",
     "agent_mention",
+    "ultra_effort_enter",
+    "goal_status",
 )
 HUMAN_ORIGINS = (None, "human", "channel")
 REMINDER_TOKENS = 160

@@ -62,7 +62,7 @@ def at_100k(agent):
 @pytest.mark.parametrize(
     ("agent", "make", "paste", "policy"),
     [
-        ("claude", at_100k, '{"autoCompactWindow": 133000}', policies.CompactAt(100_000)),
+        ("claude", at_100k, '{"autoCompactWindow": 133000}', policies.CompactAt(100_000, new_weight=2)),
         ("claude", levers.hour_cache, '{"promptCacheTtl": "1h"}', policies.HourCache()),
         (
             "claude",
@@ -95,7 +95,7 @@ def test_the_steps_add_up_to_the_replay_of_them_together(tmp_path):
 
     def both(window):
         policies.HourCache()(window)
-        policies.CompactAt(steps["trigger_tokens"][1], round(costs.summary_tokens))(window)
+        policies.CompactAt(steps["trigger_tokens"][1], round(costs.summary_tokens), new_weight=2)(window)
 
     recorded, planned = ctxlab.replay(s, [policies.AsRecorded(), both])["cost_usd"]
     assert steps["saved_usd"].sum() == pytest.approx(recorded - planned)
@@ -198,7 +198,7 @@ def test_the_plan_takes_no_credit_for_a_compaction_that_the_agent_makes_by_itsel
     sizes = s.threads["limit_tokens"][0], step["trigger_tokens"]
     trigger = InForce(AGENTS["claude"]).trigger("claude-opus-4-8", sizes[0])
     today, planned = ctxlab.replay(
-        s, [policies.CompactAt(size, round(costs.summary_tokens)) for size in (trigger, sizes[1])]
+        s, [policies.CompactAt(size, round(costs.summary_tokens), new_weight=2) for size in (trigger, sizes[1])]
     )["cost_usd"]
     assert (step["baseline_usd"], step["saved_usd"]) == pytest.approx((today, today - planned))
 

@@ -70,6 +70,7 @@ def story() -> Codex:
         if n == AFTER_A_COMPACTION:
             summary = "Eight fixes to prices, the cart, stock and reports are committed. The tests pass."
             log.say(summary).compact(f"Another language model started to solve this problem. {summary}")
+            log.cached = log.overhead
         search(log.prompt(prompt), files, word)
         for name in dict.fromkeys([path, "shop/money.py", other, "shop/reports.py"]):
             log.read(name, files[name])

@@ -42,6 +42,9 @@ def choices(s: Frames) -> pl.DataFrame:
     for (name,), own in calls.sort("agent").group_by("agent", maintain_order=True):
         model, spent = AGENTS[str(name)].cheaper_model, rows.filter(agent=name)
         costs = own.select(pl.sum("cost_usd"), _repriced(model).sum().alias("cheaper")).row(0)
-        kinds = (spent.filter(kind=kind)["cost_usd"].sum() for kind in ("reasoning", "unlogged"))
+        kinds = (
+            spent.filter(pl.col("charge") != "cache_miss", kind=kind)["cost_usd"].sum()
+            for kind in ("reasoning", "unlogged")
+        )
         found.append((name, model or None, *costs, *kinds))
     return pl.DataFrame(found, SCHEMA, orient="row").sort("cost_usd", descending=True)

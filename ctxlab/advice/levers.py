@@ -75,7 +75,11 @@ def compaction(agent: Agent, trigger: int) -> Lever | None:
         # A thread that compacted in the log may grow past its peak once a policy has taken that over.
         reaches = thread["peak"] > trigger or thread["compacted_at"]
         below = trigger < (thread["trigger"] or trigger + 1)
-        return policies.CompactAt(trigger, round(costs.summary_tokens), not setting) if reaches and below else None
+        return (
+            policies.CompactAt(trigger, round(costs.summary_tokens), not setting, new_weight=agent.new_weight)
+            if reaches and below
+            else None
+        )
 
     if setting:
         change = Change(setting.key, setting.value(trigger))

@@ -50,6 +50,7 @@ class Subject:
     def __init__(self, s: Frames, threads: list[Thread], settings: InForce, is_own: bool) -> None:
         self.s, self.row, self.in_force = s, s.sessions.row(0, named=True), levers_in_force(settings)
         self.threads = [thread | self._triggers(thread, settings, is_own) for thread in threads if thread["peak"]]
+        self.agent = settings.agent
         self.least_output = min(settings.tokens("limit_outputs") or OUTPUT_LIMIT, OUTPUT_LIMIT) // 2
         self._known: dict[tuple[str, str], np.ndarray] = {}
 
@@ -76,7 +77,7 @@ class Subject:
         policies = [policy for lever in ordered if (policy := lever.policy(costs, thread))]
         trigger = thread["trigger"]
         if trigger and (thread["peak"] > trigger or thread["compacted_at"]) and not Together(policies).has_trigger:
-            policies.append(CompactAt(trigger, round(costs.summary_tokens)))
+            policies.append(CompactAt(trigger, round(costs.summary_tokens), new_weight=self.agent.new_weight))
         return policies
 
     def _calls(self, thread: str, policies: list[Policy], costs: Costs) -> np.ndarray:

@@ -147,6 +147,7 @@ def _evidence(row: dict[str, Any]) -> str:
         why = f"{w.duration(row['idle_seconds'])} without a call" if row["cause"] == IDLE else row["cause"]
         return f"{when}, {w.tokens(row['missed_tokens'])} tokens were paid for again. Cause: {why}."
     what = f"“{w.excerpt(row['title'])}”" if row["title"] else row["source"] or row["kind"].replace("_", " ")
+    what = "what the log leaves out, such as the system prompt and tools" if row["kind"] == "unlogged" else what
     place = f" (line {row['line']})" if row["line"] else ""
     return f"The largest is {what}{place}: {w.tokens(row['size'])} tokens, sent in {w.counted(row['calls'], 'call')}."
 

@@ -58,10 +58,12 @@ def trade_offs(trials: pl.DataFrame) -> alt.LayerChart:
     """One agent's rows of `ctxlab.trials`: what each lever saves, against the needed lines that it loses."""
     priced = not trials["saved_usd"].has_nulls()
     short = pl.col("title").str.replace(r"^Compact (at|by hand past) (\w+) tokens", "compact at ${2}")
+    name = pl.col("lever").replace_strict(SHORT_NAMES, default=short)
     rows = trials.select(
         *("title", "lever", "signal_lost_tokens"),
         saved="saved_usd" if priced else "saved_tokens",
-        name=pl.col("lever").replace_strict(SHORT_NAMES, default=short),
+        # The names of those that change next to nothing would cover each other.
+        name=pl.when(pl.col("saved_share").abs() >= 0.01).then(name).otherwise(pl.lit("")),
         chosen=pl.when(pl.col("step").is_null()).then(pl.lit("tried")).otherwise(pl.lit("in the plan")),
     )
     lost = "needed lines lost, in tokens (estimated)"

@@ -66,7 +66,7 @@ def show_bill(s: Frames, pages: Mapping[str, str] | None = None) -> Html:
         parts.append(
             '<details><summary style="white-space:nowrap">'
             '<span style="display:inline-flex;align-items:center;gap:6px;width:calc(100% - 1.5em)">'
-            f'<span style="flex:0 0 11em">{escape(category)}</span>'
+            f'<span style="flex:0 0 11.8em">{escape(category)}</span>'
             f'<span style="{figure}">{escape(words(amount))}</span>'
             f'<span style="{figure}">{w.percent(amount / whole)}</span>'
             f'<span style="flex:1">{bar}</span></span></summary>'

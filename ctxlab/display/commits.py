@@ -14,9 +14,10 @@ from ctxlab.tables.frames import Frames, one_session
 MOST_EPISODES = 150
 
 
-def _figures(row: anatomy.Episode) -> Html:
+def _figures(row: anatomy.Episode, estimated: bool) -> Html:
     turns = w.turns(row["first_turn"], row["last_turn"]).capitalize()
-    cost = "The cost is unknown." if row["cost_usd"] is None else f"That cost {w.dollars(row['cost_usd'])}."
+    about = "about " if estimated else ""
+    cost = "The cost is unknown." if row["cost_usd"] is None else f"That cost {about}{w.dollars(row['cost_usd'])}."
     if row["density"] is None:
         signal = "Its signal is unknown: it has no edits to judge by, or the log lacks what was read."
     elif not row["signal_lines"]:
@@ -98,7 +99,7 @@ def _part(s: Frames, row: anatomy.Episode, names: list[str]) -> str:
     } | ({} if row["density"] is None else {"Noise, over all its calls (estimated)": _noise(s, row)})
     shared = say(f"These share their work: {'; '.join(names)}.").html if len(names) > 1 else ""
     parts = "".join(f"<h3>{title}</h3>{shown.html}" for title, shown in sections.items())
-    opening = _figures(row) + _by_git(s, row)
+    opening = _figures(row, (s.calls.filter(episode=row["episode"])["usage"] != "reported").any()) + _by_git(s, row)
     return f'<template data-episode="{row["episode"]}">{shared}{opening.html}{parts}</template>'
 
 

@@ -90,6 +90,7 @@ class Agent:
     triggers: Callable[[str, int | None], tuple[int | None, int | None]] = field(default=lambda *_: (None, None))
     # The keys of these settings that set the trigger for a model, or for any if it is None. The strongest is first.
     trigger_keys: Callable[[dict[str, Any], str | None], list[Key]] = field(default=lambda *_: [])
+    new_weight: float = 1  # how many times it counts the tokens that are not yet sent, against that trigger
     trigger_variable: str = ""  # one in the environment that beats them all
     # What takes a source of overhead out of every request, by the source's kind and name, if anything safely does.
     omission: Callable[[str, str], Change | None] = field(default=lambda *_: None)

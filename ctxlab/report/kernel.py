@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from jupyter_client.asynchronous.client import AsyncKernelClient
 from jupyter_client.client import KernelClient
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import KernelManager
@@ -23,28 +24,44 @@ from ctxlab.report import FORMAT_CHECKERS
 # The kernel loads its libraries while we read the transcript.
 OPENING = f"import gc, sys; gc.set_threshold(100_000); sys.modules.update(dict.fromkeys({FORMAT_CHECKERS}))"
 OPENING += "; import ctxlab.notebook, pandas"
-OPTIONS = [f"--IPKernelApp.exec_lines={OPENING}", "--IPKernelApp.ignore_cwd=True"]
+OPTIONS = [f"--IPKernelApp.exec_lines={OPENING}", "--IPKernelApp.ignore_cwd=True", "--HistoryManager.enabled=False"]
 LONGEST_SOCKET_FOLDER = 80
 T = TypeVar("T")
 
 
+class Client(AsyncKernelClient):
+    """papermill connects for each notebook, which takes a fixed fifth of a second. This one stays connected."""
+
+    ready = False
+
+    def start_channels(self, *channels: Any, **named: Any) -> None:
+        if not self.ready:
+            super().start_channels(*channels, **named)
+
+    async def wait_for_ready(self, timeout: float | None = None) -> None:
+        if not self.ready:
+            await super().wait_for_ready(timeout)
+            self.ready = True
+
+
 class Kernel(KernelManager):
-    """papermill connects anew for each notebook, and never disconnects from a kernel that it did not start."""
+    """papermill never disconnects from a kernel that it did not start."""
 
     connected: KernelClient | None = None
     stopped = False
 
     def client(self, **options: Any) -> Any:
-        self.disconnect()
-        self.connected = super().client(**options)
+        self.connected = self.connected or super().client(**options)
         return self.connected
 
     def disconnect(self) -> None:
         if self.connected is not None:
             self.connected.stop_channels()
+            self.connected = None
 
     def revive(self) -> None:
         if not self.stopped:
+            self.disconnect()
             self.restart_kernel(now=True)
 
 
@@ -54,7 +71,7 @@ def _running(variables: Mapping[str, str]) -> Iterator[Kernel]:
     with tempfile.TemporaryDirectory(prefix="ctxlab-", ignore_cleanup_errors=True) as folder:
         manager = Kernel(
             kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),
-            client_class="jupyter_client.asynchronous.AsyncKernelClient",
+            client_class=f"{__name__}.Client",
             connection_file=str(Path(folder, "kernel.json")),
         )
         if os.name == "posix" and len(folder) < LONGEST_SOCKET_FOLDER:  # sockets in a private folder, not on a port

@@ -97,25 +97,22 @@ def with_values(notebook: Notebook, parameters: dict[str, Any]) -> dict[str, Any
 
 def execute(notebook: Notebook, parameters: dict[str, Any], kernel: Any, whole: bool) -> Any:
     """The notebook with its outputs. Unless it is wanted `whole`, ours run without the cells that no page shows."""
-    import nbformat
-    import papermill
+    # The steps of papermill.execute_notebook, without writing the notebook out twice, which takes a tenth of a report.
+    from papermill import PapermillExecutionError, engines, execute, iorw, parameterize
 
-    cells = nbformat.read(notebook.path, 4)
+    cells = iorw.load_notebook_node(str(notebook.path))
     if not whole and notebook.path.parent == NOTEBOOKS:
-        cells.cells = [cell for cell in cells.cells if "lab-only" not in cell.metadata.get("tags", ())]
-    logging.getLogger("papermill").setLevel(logging.ERROR)  # it warns of each parameter that a notebook lacks
+        cells.cells = [cell for cell in cells.cells if "lab-only" not in cell.metadata.tags]
+    logging.getLogger("papermill").setLevel(logging.ERROR)  # it warns of a notebook with no cell of parameters
+    values = with_values(notebook, parameters)
+    cells = parameterize.parameterize_notebook(cells, values, kernel_name="python3", language="python")
+    cells = engines.NBClientEngine.execute_notebook(
+        cells, "python3", progress_bar=False, km=kernel, iopub_timeout=OUTPUT_SECONDS
+    )
     try:
-        return papermill.execute_notebook(
-            cells,
-            None,
-            with_values(notebook, parameters),
-            kernel_name="python3",
-            language="python",
-            progress_bar=False,
-            km=kernel,
-            iopub_timeout=OUTPUT_SECONDS,
-        )
-    except papermill.PapermillExecutionError as error:
+        execute.raise_for_execution_errors(cells, None)
+    except PapermillExecutionError as error:
         cause = error.evalue.partition("\n")[0]
         failed = f"{parameters.get('session', 'the history')}: {notebook.path.name} failed: {error.ename}: {cause}"
         raise TranscriptError(cause if error.ename == "TranscriptError" else failed) from error
+    return cells

@@ -191,20 +191,23 @@ class NewSessionAtCommit:
 class CompactAt:
     """An agent's absolute setting: past `tokens`, whatever the limit, summarise the conversation.
 
-    `by_hand` waits for the next prompt, as a user who types the command must.
+    `by_hand` waits for the next prompt, as a user who types the command must. `new_weight` is how many times
+    the agent counts what has arrived since the last call, which it must guess at.
     """
 
     tokens: int = 167_000
     summary_tokens: int = 3000
     by_hand: bool = False
     name: str = ""
+    new_weight: float = 1
 
     def __post_init__(self) -> None:
         self.name = self.name or f"compact_at_{self.tokens / 1000:g}k"
         self.has_trigger = not self.by_hand
 
     def __call__(self, window: Window) -> None:
-        if window.tokens > self.tokens and (_at_a_prompt(window) or not self.by_hand):
+        extra = (self.new_weight - 1) * sum(entry.tokens for entry in window.new if not entry.fixed)
+        if window.tokens + extra > self.tokens and (_at_a_prompt(window) or not self.by_hand):
             window.summarise(_movable(window), self.summary_tokens)
 
 

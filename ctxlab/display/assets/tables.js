@@ -7,7 +7,7 @@
     ctxlab-table :is(th, td) { text-align: left !important; }
     ctxlab-table [data-number] { text-align: right !important; }
     ctxlab-table td[data-number] { white-space: nowrap; }
-    ctxlab-table td:not([nowrap], [data-number]) { min-width: 13em; overflow-wrap: anywhere; }
+    ctxlab-table td:not([nowrap], [data-number]) { min-width: 9em; overflow-wrap: anywhere; }
     ctxlab-table th { cursor: pointer; }
     ctxlab-table.long table { display: block; max-height: 75vh; overflow: auto; }
     ctxlab-table.long th { position: sticky; top: 0; background: var(--jp-layout-color0, Canvas); }

@@ -53,6 +53,7 @@ AGENT = Agent(
     settings_name="~/.claude/settings.json",
     triggers=settings.triggers,
     trigger_keys=settings.trigger_keys,
+    new_weight=2,  # between 1.96 and 2.24, from where it compacted in scripted runs
     trigger_variable=settings.VARIABLE,
     omission=settings.omission,
     project_settings=(".claude/settings.json", ".claude/settings.local.json"),

@@ -39,6 +39,7 @@ class History(Frames):
         numbering: Numbering | None = None,
     ) -> None:
         self._members, self._failures, self._numbering = members, failures, numbering
+        self._alone = self.is_session  # no other session stands for what it inherited
         self._passing = False  # it is a part of a larger history, which an analysis is going through
         self.redacted = numbering is not None
         self.unmatched = [] if self.redacted else list(unmatched)  # a message for each option that had no effect
@@ -68,7 +69,10 @@ class History(Frames):
 
     def __iter__(self) -> Iterator["Session"]:
         """Each session in turn, without the calls that an earlier one already counts."""
-        return (Session([member], numbering=self._numbering) for member in self._members)
+        for member in self._members:
+            session = Session([member], numbering=self._numbering)
+            session._alone = self._alone
+            yield session
 
     def __len__(self) -> int:
         return len(self._members)
@@ -154,16 +158,17 @@ class History(Frames):
         return asked.join(pl.concat(found), on=["session_id", "item"], maintain_order="left")
 
     def find(self, pattern: str | re.Pattern[str]) -> pl.DataFrame:
-        """The rows of `items` whose whole text has a match for this Python regular expression."""
+        """The rows of `items` whose whole text has a match for this Python regular expression.
+
+        A history leaves out `inherited` items, so that it finds each text once.
+        """
         search = _compiled(pattern).search
 
         def matching(s: History) -> pl.DataFrame:
             found: set[Key] = set()
             read_texts(s._source(), lambda key, block: found.add(key) if search(block.text) else None)
             matches = [key in found for key in s.items["thread", "serial"].iter_rows()]
-            return s.items.filter(
-                pl.Series(matches, dtype=pl.Boolean), (pl.col("kind") != "inherited") | self.is_session
-            )
+            return s.items.filter(pl.Series(matches, dtype=pl.Boolean), (pl.col("kind") != "inherited") | self._alone)
 
         sessions: Iterable[History] = [self] if len(self) == 1 else self
         return pl.concat([TABLES["items"].schema.to_frame(), *map(matching, sessions)])

@@ -3,14 +3,18 @@
 import polars as pl
 
 from ctxlab.analysis.windows import WHAT
-from ctxlab.tables.frames import ITEM, Frames, per_session
+from ctxlab.tables.frames import FIRST_KIND, ITEM, Frames, per_session
 
 
 @per_session
 def lost_items(s: Frames) -> pl.DataFrame:
     """The items that each loss removed. One that a stub replaced was `shortened`, and the rest were `dropped`."""
     stubs = s.items.select(item="replaces", fate=pl.lit("shortened")).unique()
-    lost = s.items.drop_nulls("compaction").join(stubs, on="item", how="left", maintain_order="left")
+    lost = (
+        s.items.with_columns(FIRST_KIND)
+        .drop_nulls("compaction")
+        .join(stubs, on="item", how="left", maintain_order="left")
+    )
     return lost.select(
         "compaction",
         "item",

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from ctxlab.tables.frames import Frames
+from ctxlab.tables.frames import FIRST_KIND, Frames
 
 DESCRIPTION = ("item", "kind", "tool_call_id", "tool", "title", "turn", "line", "preview", "position")
 UNSEEN = {
@@ -28,7 +28,7 @@ def window(s: Frames, call: int) -> pl.DataFrame:
         s.labels.filter(held_at(call))
         .group_by("item", "label")
         .agg(pl.col("tokens").sum())
-        .join(s.items.select(DESCRIPTION), on="item")
+        .join(s.items.with_columns(FIRST_KIND).select(DESCRIPTION), on="item")
         .join(totals, on="label")
         .sort("position", "label")
         .with_columns(reached=reached)

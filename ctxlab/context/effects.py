@@ -277,8 +277,9 @@ class Effects:
         files = [] if failed and step.by_shell else [self.workspace.file(path) for path in self._targets(step)]
         half = len(files) // 2
         moves = dict(zip(files[:half], files[half:], strict=False)) if step.how == "move" else {}
-        if step.how == "delete" and step.new:
-            moves = dict.fromkeys(files, self.workspace.file(step.new))
+        # A file that is moved over another was only a draft of it.
+        if step.how == "delete" and step.new and not (target := self.workspace.file(step.new)).lines:
+            moves = dict.fromkeys(files, target)
         for file in files:
             change = None if failed else self._change(step, file)
             if failed and not step.by_shell:

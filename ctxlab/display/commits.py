@@ -94,7 +94,7 @@ def _part(s: Frames, row: anatomy.Episode, names: list[str]) -> str:
             "reads",
             "lines",
             most=5,
-            empty="None of its reads repeats an earlier one of its own.",
+            empty="No read for this commit repeats an earlier read for it.",
         ),
     } | ({} if row["density"] is None else {"Noise, over all its calls (estimated)": _noise(s, row)})
     shared = say(f"These share their work: {'; '.join(names)}.").html if len(names) > 1 else ""

@@ -6,7 +6,7 @@ from ctxlab import wording as w
 from ctxlab.analysis.windows import WHAT, pick_call
 from ctxlab.display.html import Html, say, view
 from ctxlab.readers.references import command, naming
-from ctxlab.tables.frames import Frames, one_session
+from ctxlab.tables.frames import FIRST_KIND, Frames, one_session
 from ctxlab.tables.labels import COLOURS, NAMES
 
 TEXT_BUDGET = 1_800_000  # characters for all items together
@@ -38,7 +38,7 @@ def explorer(s: Frames, call: int | None = None, text_budget: int = TEXT_BUDGET)
         texts |= dict(s.texts(items, characters=longest + 1, masked=True).select("item", "text").iter_rows())
     cut = min(_fair_length(list(map(len, texts.values())), text_budget), longest)
     described = {}
-    for item, *facts, what in items.select("item", "position", "kind", "turn", "file", "line", WHAT).rows():
+    for item, *facts, what in items.select("item", "position", FIRST_KIND, "turn", "file", "line", WHAT).rows():
         described[item] = [
             *facts,
             w.excerpt(what, 100),

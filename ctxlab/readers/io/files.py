@@ -9,8 +9,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
-from xopen import xopen
-
 from ctxlab.errors import TranscriptError
 
 # A compressed file may grow to the larger of these. Real transcripts grow about 4 to 15 times.
@@ -34,6 +32,12 @@ def reason(error: BaseException) -> str:
     return "the compressed data is damaged or cut short"
 
 
+def _unpacked(file: Any) -> Any:
+    from xopen import xopen  # the status line never needs it, and would wait a seventh longer
+
+    return xopen(file, "rb", threads=0)
+
+
 def _only_member(archive: zipfile.ZipFile, path: Path) -> Any:
     members = [m for m in archive.infolist() if not m.is_dir() and not m.filename.startswith("__MACOSX/")]
     if len(members) != 1 or members[0].flag_bits & 1:
@@ -51,7 +55,7 @@ def open_text(path: Path) -> Iterator[TextIO]:
                 os.fdopen(os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0)), "rb", 2**16)
             )
             zipped = raw.peek().startswith(b"PK\x03\x04")
-            data: Any = _only_member(zipfile.ZipFile(raw), path) if zipped else xopen(raw, "rb", threads=0)
+            data: Any = _only_member(zipfile.ZipFile(raw), path) if zipped else _unpacked(raw)
             encoding = json.detect_encoding(data.peek(4))
         except TranscriptError:
             raise
@@ -64,7 +68,7 @@ def open_text(path: Path) -> Iterator[TextIO]:
 def expanded(data: bytes, limit: int) -> str:
     """The text of a database's field that may be compressed. Empty if it is damaged."""
     try:
-        return xopen(io.BytesIO(data), "rb", threads=0).read(limit).decode(errors="replace")
+        return _unpacked(io.BytesIO(data)).read(limit).decode(errors="replace")
     except Damage:
         return ""
 

@@ -68,7 +68,7 @@ def open_text(path: Path) -> Iterator[TextIO]:
 def expanded(data: bytes, limit: int) -> str:
     """The text of a database's field that may be compressed. Empty if it is damaged."""
     try:
-        return _unpacked(io.BytesIO(data)).read(limit).decode(errors="replace")
+        return str(_unpacked(io.BytesIO(data)).read(limit), errors="replace")
     except Damage:
         return ""
 

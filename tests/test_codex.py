@@ -48,12 +48,7 @@ def save(script, folder, *ids):
 
 
 def prompts_at_last_call(s):
-    last = s.calls["call"].max()
-    return [
-        item["preview"]
-        for item in s.items.filter(kind="prompt").iter_rows(named=True)
-        if (item["last_call"] or 0) >= last
-    ]
+    return s.window(call=s.calls["call"].max()).filter(kind="prompt")["preview"].to_list()
 
 
 @pytest.fixture

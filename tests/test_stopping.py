@@ -58,7 +58,7 @@ def test_a_batch_stops_with_its_kernels_and_indexes_what_it_finished(sessions, t
         lambda _: len(list(tmp_path.glob("*.html"))) >= 2,
         number,
     )
-    assert all(re.match(r"ctxlab: \d+ of 150", line) for line in errors.splitlines())
+    assert all(re.match(r"ctxlab: \d+ of 150", line) for line in errors.splitlines()), errors
     links = re.findall(r'href="\./([^"]+)"', (tmp_path / "index.html").read_text())
     assert 1 <= len(links) <= len(list(tmp_path.glob("codex-*.html"))) < 20
     assert all((tmp_path / link).exists() for link in links)

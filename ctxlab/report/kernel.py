@@ -49,6 +49,7 @@ class Kernel(KernelManager):
 
     connected: KernelClient | None = None
     stopped = False
+    restarting = threading.Lock()  # or a restart could start a kernel just after the shutdown, and leave it running
 
     def client(self, **options: Any) -> Any:
         self.connected = self.connected or super().client(**options)
@@ -60,9 +61,10 @@ class Kernel(KernelManager):
             self.connected = None
 
     def revive(self) -> None:
-        if not self.stopped:
-            self.disconnect()
-            self.restart_kernel(now=True)
+        with self.restarting:
+            if not self.stopped:
+                self.disconnect()
+                self.restart_kernel(now=True)
 
 
 @contextmanager
@@ -84,7 +86,8 @@ def _running(variables: Mapping[str, str]) -> Iterator[Kernel]:
             yield manager
         finally:
             manager.stopped = True
-            manager.shutdown_kernel(now=True)
+            with manager.restarting:
+                manager.shutdown_kernel(now=True)
 
 
 def _in_background(work: Callable[[], T]) -> Future[T]:

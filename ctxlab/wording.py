@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from datetime import date
 
 UNKNOWN = "unknown"
@@ -42,6 +43,17 @@ def signal_range(low: float | None, high: float | None) -> str:
 
 def turns(first: int, last: int) -> str:
     return f"turn {first}" if first == last else f"turns {first} to {last}"
+
+
+def line_ranges(spans: Iterable[tuple[int, int]], nearby: int = 1) -> list[str]:
+    """As 3–9 and 14. Spans that overlap, or are at most `nearby` lines apart, are one."""
+    merged: list[list[int]] = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1] + nearby:
+            merged[-1][1] = max(merged[-1][1], end)
+        else:
+            merged.append([start, end])
+    return [f"{start}–{end}" if end > start else str(start) for start, end in merged]
 
 
 def duration(seconds: float | None) -> str:

@@ -8,6 +8,7 @@ import polars as pl
 from ctxlab.analysis.windows import WHAT
 from ctxlab.tables.frames import Frames, known_sum
 from ctxlab.tables.labels import NOISE
+from ctxlab.wording import line_ranges
 
 ROLES = ("direct", "supporting", "abandoned", "unrelated")
 LARGEST = 3
@@ -25,14 +26,8 @@ def turns(s: Frames, episode: Episode) -> pl.DataFrame:
     return windows.join(s.turns.select("thread", "turn", "item", "prompt"), on=["thread", "turn"]).sort("turn")
 
 
-def _ranges(spans: list[tuple[int, int]]) -> str:
-    merged: list[list[int]] = []
-    for start, end in sorted(spans):
-        if merged and start <= merged[-1][1] + 1:
-            merged[-1][1] = max(merged[-1][1], end)
-        else:
-            merged.append([start, end])
-    return ", ".join(f"{start}–{end}" if end > start else str(start) for start, end in merged)
+def _ranges(spans: dict[str, list[tuple[int, int]]], paths: pl.Series) -> pl.Series:
+    return pl.Series([", ".join(line_ranges(spans.get(path, []))) or None for path in paths], dtype=pl.String)
 
 
 def files(s: Frames, episode: Episode) -> pl.DataFrame:
@@ -44,14 +39,16 @@ def files(s: Frames, episode: Episode) -> pl.DataFrame:
     largest = s.holdings.join(held, on="item").group_by("path", "item").agg(pl.col("tokens").sum())
     largest = largest.sort("tokens", "item").unique("path", keep="last").select("path", "item")
     rows = s.files.filter(episode=episode["episode"]).join(largest, on="path", how="left")
-    ranges = pl.Series([_ranges(read.get(path, [])) or None for path in rows["path"]], dtype=pl.String)
     changed: dict[str, list[tuple[int, int]]] = {}
     for path, runs in (
         s.edits.filter(episode=episode["episode"], outcome="kept").drop_nulls("written")["path", "written"].rows()
     ):
         changed.setdefault(path, []).extend((int(start), int(end)) for start, end in re.findall(r"(\d+)-(\d+)", runs))
-    written = pl.Series([_ranges(changed.get(path, [])) or None for path in rows["path"]], dtype=pl.String)
-    rows = rows.with_columns(lines_changed=written, lines_read=ranges, why=pl.coalesce("evidence", "reason"))
+    rows = rows.with_columns(
+        lines_changed=_ranges(changed, rows["path"]),
+        lines_read=_ranges(read, rows["path"]),
+        why=pl.coalesce("evidence", "reason"),
+    )
     return rows.sort(pl.col("role").cast(pl.Enum(ROLES)), -pl.col("tokens"), "path")
 
 

@@ -34,11 +34,10 @@ def match_commits(traces: list[Trace], repository: Repository | None) -> None:
 
 def take_real_files(trace: Trace, repository: Repository | None) -> None:
     """What the repository, or a submitted patch, says replaces what the log suggested."""
-    workspace = trace.workspace
+    workspace, edited = trace.workspace, {edit.file for call in trace.calls for edit in call.edits}
     for commit in (commit for call in trace.calls for commit in call.commits if commit.changes is not None):
         changes, commit.files = commit.changes or [], []
         prefix = repository.prefix if repository and commit.sha else ""
-        edited = {edit.file for call in trace.calls for edit in call.edits}
         for change in changes:
             path = "../" * prefix.count("/") + change.path
             # The agent may have stood above the repository. A patch's new file may also share a name with another.

@@ -42,15 +42,9 @@ def shortened(text: str, tokens: float) -> str:
 
 
 def _ranges(lines: pl.DataFrame) -> str:
-    merged: list[list[int]] = []
-    for start, end in lines.sort("start").select("start", "end").iter_rows():
-        if merged and start <= merged[-1][1] + NEARBY_LINES:
-            merged[-1][1] = end
-        else:
-            merged.append([start, end])
-    shown = [f"{start}–{end}" if end > start else str(start) for start, end in merged[:RANGES_SHOWN]]
-    more = ", …" if len(merged) > RANGES_SHOWN else ""
-    return f": lines {', '.join(shown)}{more}" if merged else ""
+    ranges = w.line_ranges(lines.select("start", "end").rows(), NEARBY_LINES)
+    more = ", …" if len(ranges) > RANGES_SHOWN else ""
+    return f": lines {', '.join(ranges[:RANGES_SHOWN])}{more}" if ranges else ""
 
 
 def _in_order(s: Frames, table: pl.DataFrame) -> pl.DataFrame:

@@ -7,6 +7,7 @@ import os
 from collections.abc import Sequence
 
 import ctxlab.charts  # noqa: F401
+from ctxlab.advice.plan import replayed_findings
 from ctxlab.display.bills import show_bill
 from ctxlab.display.commits import commit_view
 from ctxlab.display.explorer import explorer
@@ -38,6 +39,7 @@ __all__ = [
     "open_history",
     "open_session",
     "percent",
+    "replayed_findings",
     "say",
     "session_links",
     "show_bill",

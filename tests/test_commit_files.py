@@ -88,3 +88,16 @@ def test_a_file_can_be_corrected_for_one_commit(tmp_path):
 def test_an_edit_gives_the_lines_that_it_wrote(tmp_path):
     s = Codex().prompt().read("a.js", A).edit("a.js", A[9:10], ["x", "y"], A[8:9]).say().load(tmp_path)
     assert s.edits["written"].item() == "10-11"
+
+
+@pytest.mark.parametrize("folder", ["/d/shop", "/mnt/d/shop", "/cygdrive/d/shop"])
+def test_a_unix_shell_on_windows_names_the_same_files(tmp_path, folder):
+    log = Codex(cwd="D:\\shop").prompt().edit("a.js", [], A)
+    log.run(f"cd {folder} && git add a.js b.js && git commit -m 'Fix it'", banner(2))
+    assert committed(log, tmp_path) == (["a.js", "b.js"], {"a.js": "direct", "b.js": "direct"})
+
+
+def test_a_folder_of_one_letter_is_no_drive_on_unix(tmp_path):
+    log = Codex(cwd="/d/shop").prompt().edit("a.js", [], A).run("git add /d/shop/a.js && git commit -m x", banner(1))
+    assert log.say().load(tmp_path).sessions["project"].item() == "/d/shop"
+    assert committed(log, tmp_path)[0] == ["a.js"]

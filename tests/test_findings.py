@@ -5,6 +5,7 @@ import pytest
 import ctxlab
 from ctxlab.analysis import offenders
 from ctxlab.analysis.findings import KINDS, findings
+from ctxlab.notebook import replayed_findings
 from tests.scripts import Claude, Codex, filler, source, text_of
 
 A = source("a", 400)
@@ -128,3 +129,22 @@ def test_offenders_are_grouped_across_sessions(tmp_path):
         )
     found = offenders(ctxlab.load_history(tmp_path))
     assert sorted(found.select("kind", "name", "sessions").rows()) == [("command", "go test", 2), ("file", "a.js", 2)]
+
+
+def test_a_page_names_no_lever_whose_replay_saves_nothing(tmp_path):
+    """A window of a few thousand tokens never reaches any trigger."""
+    s = (
+        Codex()
+        .prompt()
+        .output(3000)
+        .edit("a.js", [], ["x"])
+        .commit()
+        .prompt()
+        .say(times=4)
+        .edit("b.js", [], ["y"])
+        .load(tmp_path)
+    )
+    assert dict(s.findings()["kind", "lever"].rows())["past_commit"] == "compact_at"
+    assert dict(replayed_findings(s)["kind", "lever"].rows())["past_commit"] is None
+    s = Codex().prompt().output(9000).say(times=40).load(tmp_path)
+    assert replayed_findings(s)["lever"].to_list() == ["limit_outputs"]

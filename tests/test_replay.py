@@ -202,6 +202,14 @@ def test_the_hours_cache_is_charged_its_dearer_writes(tmp_path):
     assert costs == [12 * (1000 + 1100 + 100) + 1100, 20 * (1000 + 100 + 100) + 1000 + 1100]
 
 
+def test_the_hours_cache_does_not_cure_a_miss_with_another_logged_cause(tmp_path):
+    log = Claude().prompt().answer(0, cache_creation_input_tokens=1000)
+    log.start += 600
+    log.prompt().answer(0, cache_creation_input_tokens=1100)
+    log.records[-1]["message"]["diagnostics"] = {"cache_miss_reason": {"type": "system_changed"}}
+    assert ctxlab.replay_calls(log.load(tmp_path), [p.HourCache()], costs=FREE)["cached_tokens"].to_list() == [0, 0]
+
+
 def test_another_model_has_another_cache_even_for_an_hour(tmp_path):
     log = Claude().prompt().answer(0, cache_creation_input_tokens=1000)
     log.start += 600

@@ -63,3 +63,18 @@ def test_a_follow_up_prompt_is_part_of_the_task_until_its_commit(tmp_path):
     script = Codex().prompt().read("a.js", A).say().prompt().edit("a.js", A[:1], ["x"]).commit().say().prompt().say()
     s = script.load(tmp_path)
     assert [labels_at(s, call)["task"] for call in (1, 3, 6)] == [3, 6, 3]
+
+
+def test_an_mcp_call_is_named_by_its_tool(tmp_path):
+    s = Claude().prompt().tool(1000, "mcp__board__list_cards", {"limit": 100}, "none").answer(1100).load(tmp_path)
+    assert s.items.filter(kind="tool_output")["title"].item() == "mcp__board__list_cards; limit: 100"
+
+
+def test_the_finding_on_earlier_commits_is_the_bills_row(tmp_path):
+    log = Codex().prompt().output(3000).edit("a.js", [], A)
+    log.record("response_item", type="reasoning", summary=[{"type": "summary_text", "text": "think " * 500}])
+    s = log.commit().say(times=4).edit("b.js", [], A).load(tmp_path, prices=PRICES)
+    rows = analysis.spending(s)
+    assert dollars(rows.filter(label="previous_episode"), "category")["thinking"] > 0
+    found = s.findings().filter(kind="past_commit")["usd"].item()
+    assert found == pytest.approx(dollars(rows, "category")["earlier commits"])

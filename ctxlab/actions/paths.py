@@ -13,6 +13,7 @@ def _any_of(patterns: Iterable[str]) -> re.Pattern[str]:
 
 
 _DRIVE = re.compile(r"/?([A-Za-z]):(?=/|$)")
+_MOUNTED_DRIVE = re.compile(r"(?:/mnt|/cygdrive)?/([A-Za-z])(?=/|$)")  # as Git Bash, WSL and Cygwin spell one
 _TEMPORARY = r"^(/private)?/(tmp|var/folders|dev)/|/AppData/Local/Temp/|^\$"
 _SCRATCH = _any_of([_TEMPORARY, *(agent.notes for agent in AGENTS.values())])
 SAVED_TO = re.compile(r"(?:saved|written) to:? \S*[/\\]([\w-]+\.\w+)")  # where a long output went
@@ -29,7 +30,7 @@ def resolve(path: str, cwd: str = "") -> str:
     path = path.replace("\\", "/").removeprefix("//?/")
     if cwd and not is_absolute(path):
         path = f"{resolve(cwd)}/{path}"
-    if drive := _DRIVE.match(path):
+    if drive := _DRIVE.match(path) or (is_windows(cwd) and _MOUNTED_DRIVE.match(path)):
         path = f"{drive[1].upper()}:{path[drive.end() :]}"
     return posixpath.normpath(path)
 

@@ -13,6 +13,7 @@ from ctxlab.advice.replay.runner import FEWER_TURNS, MORE_TURNS
 from ctxlab.advice.snippets import snippet
 from ctxlab.advice.subjects import Saving, Subject, levers_in_force, total
 from ctxlab.advice.thresholds import WORTH_LEAVING, Thresholds, default_for, keep
+from ctxlab.analysis.findings import findings
 from ctxlab.context.collector import collector_paused
 from ctxlab.locations import shown_path
 from ctxlab.readers.registry import AGENTS
@@ -34,7 +35,7 @@ SCHEMA = pl.Schema(
     | {"examples": pl.List(pl.String()), "signal_lost_tokens": pl.Int64(), "baseline_usd": pl.Float64()}
 )
 TRIAL = "agent", "step", "lever", "title", "trigger_tokens", "saved_usd", "saved_tokens", "saved_share"
-TRIALS = pl.Schema({name: SCHEMA[name] for name in (*TRIAL, "signal_lost_tokens", "sessions")})
+TRIALS = pl.Schema({name: SCHEMA[name] for name in (*TRIAL, "signal_lost_tokens", "sessions", "baseline_usd")})
 
 
 class Step(NamedTuple):
@@ -128,13 +129,14 @@ class Planner:
             "saved_share": self.worth(saved) / self.whole,
             "signal_lost_tokens": max(round(saved.lost_tokens), 0),
             "sessions": sum(saving != Saving() for saving in savings),
+            "baseline_usd": self.whole if self.priced else None,
         }
 
     def _row(self, lever: Lever) -> dict[str, Any]:
         tokens, usd, _ = zip(*(total(self.savings(lever, case)) for case in (CHEAP, USUAL, DEAR)), strict=True)
         worths = zip(map(self.worth, self.savings(lever)), self.subjects, strict=True)
         ranked = sorted((pair for pair in worths if pair[0] > 0), key=lambda pair: -pair[0])
-        dollars = {"saved_usd_low": min(usd), "saved_usd_high": max(usd), "baseline_usd": self.whole}
+        dollars = {"saved_usd_low": min(usd), "saved_usd_high": max(usd)}
         paste = snippet(self.agent.settings_name, lever.changes) if lever.changes else lever.typed
         return (
             self.trial(lever)
@@ -242,6 +244,12 @@ def plan(s: Frames) -> pl.DataFrame:
 def trials(s: Frames) -> pl.DataFrame:
     """Each lever that the plan tried, by itself. `step` is its place in the plan, or null if it was not chosen."""
     return pl.DataFrame(planned(s)[1], schema=TRIALS)
+
+
+def replayed_findings(s: Frames) -> pl.DataFrame:
+    """`findings`, each with its lever only if the plan's replay of that lever saves something."""
+    saving = trials(s).filter(pl.col("saved_share") > 0)["lever"].to_list()
+    return findings(s).with_columns(lever=pl.when(pl.col("lever").is_in(saving)).then("lever"))
 
 
 def keep_thresholds(h: Frames) -> None:

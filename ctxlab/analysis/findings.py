@@ -10,6 +10,7 @@ from ctxlab.analysis.losses import rediscovered
 from ctxlab.analysis.spending import priced_sum, spending
 from ctxlab.readers.registry import AGENTS
 from ctxlab.tables.frames import CALL, ITEM, Frames
+from ctxlab.tables.labels import NAMES
 from ctxlab.tables.models import HOUR_CACHE
 
 MOST = 5
@@ -40,8 +41,12 @@ _NO_FILE = _is("label", "search", "diagnostic")
 KINDS = {
     "no_cache": Kind(_is("cause", NEVER), "The cache never worked, so every call paid for its whole window"),
     "cache_expiry": Kind(_is("cause", IDLE), "The cache expired at {}", ("call", "calls")),
-    "cache_miss": Kind(_is("charge", "cache_miss"), "Other cache misses, at {}", ("call", "calls")),
-    "past_commit": Kind(_is("label", "previous_episode"), "The session went on past its commits", lever="compact_at"),
+    "cache_miss": Kind(
+        _is("charge", "cache_miss"), "The cache missed for a cause other than expiry at {}", ("call", "calls")
+    ),
+    "past_commit": Kind(
+        _is("category", NAMES["previous_episode"]), "The session went on past its commits", lever="compact_at"
+    ),
     "unused_server": Kind(
         _is("kind", "tool_definitions") & _is("source_kind", "server") & pl.col("called").is_null(),
         "MCP servers were loaded and never called",
@@ -146,7 +151,7 @@ def _evidence(row: dict[str, Any]) -> str:
     if row["cause"]:
         why = f"{w.duration(row['idle_seconds'])} without a call" if row["cause"] == IDLE else row["cause"]
         return f"{when}, {w.tokens(row['missed_tokens'])} tokens were paid for again. Cause: {why}."
-    what = f"“{w.excerpt(row['title'])}”" if row["title"] else row["source"] or row["kind"].replace("_", " ")
+    what = f"“{w.excerpt(row['title'])}”" if row["title"] else row["source"] or f"the {row['kind'].replace('_', ' ')}"
     what = "what the log leaves out, such as the system prompt and tools" if row["kind"] == "unlogged" else what
     place = f" (line {row['line']})" if row["line"] else ""
     return f"The largest is {what}{place}: {w.tokens(row['size'])} tokens, sent in {w.counted(row['calls'], 'call')}."

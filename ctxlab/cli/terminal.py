@@ -22,12 +22,12 @@ def bill_text(s: Frames, most: int = 6) -> str:
 
 
 def summary_text(s: Frames) -> str:
-    from ctxlab.analysis.findings import findings
+    from ctxlab.advice.plan import replayed_findings
     from ctxlab.display.plans import levers_text
 
     row = totals(s)
     lines = [which_session(row), *headline_sentences(row), "", bill_text(s), "", levers_text(s)]
-    for number, finding in enumerate(findings(s).iter_rows(named=True), 1):
+    for number, finding in enumerate(replayed_findings(s).iter_rows(named=True), 1):
         lines += ["\nWhat stands out in that bill:"] if number == 1 else []
         lines += [f"{number}. {finding['title']}: {worth(finding)}", f"   {finding['evidence']}"]
     return w.printable("\n".join(lines))

@@ -102,9 +102,9 @@ class Effects:
             name = saved.rpartition("/")[2]
             names = f"saved output of {self.saved.get(name, name)}"
         title = "; ".join(task.title for task in tasks if task.title) or "; ".join(polled) or names
-        item.title = " ".join(
-            (title or item.preview.partition("\n")[2])[:TITLE_LENGTH].strip().replace("\n", "; ").split()
-        )
+        # An MCP tool's arguments say little without its name, which is the preview's first line.
+        title = title or (item.preview if block.server else item.preview.partition("\n")[2])
+        item.title = " ".join(title[:TITLE_LENGTH].strip().replace("\n", "; ").split())
         item.action = action_of(steps)
         item.program = _last_program(
             [*steps, *(s for t in tasks if t.polls in self.running for s in self.running[t.polls].steps)]

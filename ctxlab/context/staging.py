@@ -27,7 +27,7 @@ class Evidence(IntEnum):
     SHOWN = 9
 
 
-WORDS = dict.fromkeys((Evidence.EDITED, Evidence.CHANGED), "uncommitted, and git counts more files")
+WORDS = dict.fromkeys((Evidence.EDITED, Evidence.CHANGED), "changed and not yet committed, so a guess")
 WORDS |= dict.fromkeys((Evidence.PERHAPS_A_FOLDER, Evidence.NAMED, Evidence.NAMED_AND_CHANGED), "staged by name")
 WORDS |= dict.fromkeys((Evidence.SWEPT, Evidence.SWEPT_AND_LISTED), "changed, and staged with its folder")
 WORDS |= {Evidence.SAME_SUBJECT: "in an earlier commit with this subject"}
@@ -48,9 +48,9 @@ class Names:
         return resolve(path, self.workspace.root)
 
     def path(self, name: str, cwd: str, from_top: bool = True) -> str | None:
-        cwd, cut, ending = self.absolute(cwd or "."), name.startswith(".../"), f"/{name.removeprefix('.../')}"
+        cwd, ending = self.absolute(cwd or "."), f"/{name.removeprefix('.../')}"
         alike = [path for path in self.by_name[posixpath.basename(name)] if f"/{path}".endswith(ending)]
-        if cut or name.startswith("..."):
+        if name.startswith("..."):  # git has shortened it
             return max(alike, key=lambda path: (path.startswith(cwd), path), default=None)
         if not from_top or resolve(name, cwd) in alike:
             self.by_name[posixpath.basename(name)].add(resolve(name, cwd))

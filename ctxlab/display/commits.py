@@ -68,7 +68,7 @@ def _noise(s: Frames, row: anatomy.Episode) -> Html:
     scope = (
         "Duplicate lines are all further copies in its windows: also of earlier commits' reads, and in its own edits."
     )
-    return shown + (say(scope) if "duplicate" in kinds["label"] else None)
+    return shown + say("Costs include cache misses.", scope if "duplicate" in kinds["label"] else None)
 
 
 def _part(s: Frames, row: anatomy.Episode, names: list[str]) -> str:

@@ -24,6 +24,7 @@ BASIS = "Savings are estimates from a replay, which cannot predict quality. Each
 ONE_SESSION = "These are estimates, each by itself, against the agent as it runs today. A setting holds for all your"
 ONE_SESSION += " sessions, so take it from the plan for all of them:"
 WORTH_SAYING = 0.02  # of an agent's cost
+SAME_COST = 0.005  # a baseline within this share of the logged cost needs no mention
 
 
 def _amount(row: dict[str, Any], end: str = "") -> str:
@@ -39,13 +40,17 @@ def _saving(step: dict[str, Any]) -> str:
     return f"saves about {_amount(step)} ({span}), or {share}, and loses {lost} needed lines"
 
 
-def _heading(s: Frames, step: dict[str, Any]) -> str:
-    """Says so if today's agent would already spend less, or more, than the logs show."""
-    title, today = AGENTS[step["agent"]].title, step["baseline_usd"]
+def _today(s: Frames, step: dict[str, Any]) -> str | None:
+    """What today's agent would spend, if that is not what the logs show."""
+    today = step["baseline_usd"]
     logged = float(s.sessions.filter(~pl.col("lower_bound"), agent=step["agent"])["priced_cost_usd"].sum())
-    if today is None or abs(today - logged) < WORTH_SAYING * logged:
-        return f"For {title}:"
-    return f"For {title}, which as it runs today would spend about {w.dollars(today)} on these sessions:"
+    return None if today is None or abs(today - logged) < SAME_COST * logged else w.dollars(today)
+
+
+def _heading(s: Frames, step: dict[str, Any]) -> str:
+    title, these = AGENTS[step["agent"]].title, "this session" if s.is_session else "these sessions"
+    today = _today(s, step)
+    return f"For {title}, which as it runs today would spend about {today} on {these}:" if today else f"For {title}:"
 
 
 def _no_step(s: Frames) -> str:
@@ -141,8 +146,9 @@ def show_levers(s: Frames) -> Html:
     if (rows := _best_trials(s)).is_empty():
         return say("No lever would have changed this session." if _no_step(s) == NO_STEP else _no_step(s))
     measure = "saved_tokens" if rows["saved_usd"].has_nulls() else "saved_usd"
-    rows = rows.select(measure, "saved_share", lever="title", needed_lines_lost_tokens="signal_lost_tokens")
-    shown = table(rows, "lever", measure, "saved_share", "needed_lines_lost_tokens")
+    today = _today(s, rows.row(0, named=True))
+    shown = table(rows.with_columns(lever="title"), "lever", measure, "saved_share", "signal_lost_tokens")
+    shown += say(f"Shares are of the {today} that the agent would spend as it runs today.") if today else None
     return shown + pasteable(history_command(None if s.redacted else s, "plan", everything=True), ONE_SESSION)
 
 

@@ -79,6 +79,7 @@ def _heading(column: str) -> str:
     return (
         column.removesuffix("_seconds")
         .removesuffix("_id")
+        .replace("signal_lost_tokens", "needed_tokens_lost")
         .replace("cost_usd", "cost")
         .replace("saved_usd", "saved")
         .replace("usd", "cost")

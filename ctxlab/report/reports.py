@@ -18,6 +18,7 @@ from ctxlab.report import notebooks
 from ctxlab.report.kernel import Kernel, on_kernels
 from ctxlab.report.notebooks import Notebook
 from ctxlab.store.files import write_private
+from ctxlab.wording import counted
 
 REPORTS = Path("reports")
 MOST_KERNELS = 8
@@ -112,7 +113,7 @@ def _report(request: Request, kernel: Any, output: Path | None, tell: Tell) -> P
     for message in s.unmatched:
         tell(message)
     if row["problems"]:
-        tell(f"{source.path}: the report lists {row['problems']} skipped or doubted")
+        tell(f"{source.path}: the report lists {counted(row['problems'], 'problem')} with the log")
     target = _destination(output, f"{file_name(source, row['session_id'], asked['redact'])}.html")
     title = "ctxlab report" if asked["redact"] else f"ctxlab: {row['session_id']}"
     _write(

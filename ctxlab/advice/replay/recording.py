@@ -51,6 +51,7 @@ class Step:
     cache_known: bool
     idle: float
     cache_life: int
+    voided: bool  # the log names a cause of its miss, which a longer life would not have removed
     write_share: float  # of what is not read from the cache, the part that is written to it
     hour_share: float  # and of that, the part kept for an hour
     tiers: tuple[Rates, ...]
@@ -84,6 +85,7 @@ def _steps(calls: list[dict[str, Any]], prices: list[tuple[Any, ...]]) -> dict[i
             cache_known=call["usage"] != "estimated",
             idle=int((call["time"] - before["time"]).total_seconds()) if call["time"] and before["time"] else 0,
             cache_life=HOUR_CACHE if 2 * hour > written else cache_seconds(call["model"]),
+            voided=call["miss_reason"] is not None,
             # A provider that charges for cache writes writes whatever it was not able to read.
             write_share=written / max(uncached, 1),
             hour_share=hour / max(written, 1),

@@ -5,13 +5,16 @@ import re
 import signal
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import psutil
 import pytest
 
 from benchmarks.copies import renamed
 from ctxlab.locations import SAMPLE
+from ctxlab.store import workers
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 
@@ -72,3 +75,33 @@ def test_one_report_stops_in_the_middle_of_a_cell(tmp_path, number):
     nbformat.write(nbformat.v4.new_notebook(cells=[cell]), tmp_path / "slow.ipynb")
     words = ["report", "-o", tmp_path, "--notebooks", tmp_path / "slow.ipynb"]
     assert stopped(words, lambda _: (tmp_path / "began").exists(), number) == ""
+
+
+def test_no_interrupt_can_leave_a_running_futures_lock_held(monkeypatch):
+    """Signals raise on the main thread alone. A lock that one left held there would hang the pool's shutdown."""
+    takers = []
+
+    class Watched(threading.Condition):
+        def __init__(self, future):
+            lock = threading.RLock()
+            super().__init__(lock)
+            self.future, self.lock, self.acquire = future, lock, self.__enter__
+
+        def __enter__(self):
+            if self.future._state != "FINISHED":
+                takers.append(threading.current_thread())
+            return self.lock.acquire()
+
+    class Pool(ThreadPoolExecutor):
+        def submit(self, work, job):
+            future = Future()
+            future._condition = Watched(future)
+            super().submit(lambda: (time.sleep(0.05), future.set_result(b"built")))
+            return future
+
+    monkeypatch.setattr(workers, "IN_FLIGHT", 2)
+    jobs = [workers.Job(None, None, None, size) for size in range(5)]
+    with Pool(2) as pool:
+        assert dict(workers.run_all(jobs, pool)) == dict.fromkeys(jobs, b"built")
+    assert takers
+    assert threading.main_thread() not in takers

@@ -2,11 +2,14 @@
 
 import os
 import signal
+import threading
 from collections.abc import Generator, Iterator
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
-from contextlib import contextmanager
+from concurrent.futures import BrokenExecutor, Executor, Future
+from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from itertools import islice
 from multiprocessing import resource_tracker
+from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
 from ctxlab.context.options import Options
@@ -25,6 +28,9 @@ class Job(NamedTuple):
     slot: cache.Slot
     size: int
     kind: cache.Kind = "tables"
+
+
+Ended = tuple[Job, Future[Result] | Exception]  # the exception, if the job could not be submitted
 
 
 def _failure(job: Job, error: BaseException) -> TranscriptError:
@@ -46,28 +52,55 @@ def run(job: Job) -> Result:
         return _failure(job, error)
 
 
-def _on(executor: Executor, jobs: list[Job], crashed: list[Job], cancel: bool = True) -> Iterator[tuple[Job, Result]]:
-    waiting = iter(jobs)
-    running: dict[Future[Result], Job] = {}
+def _submit(executor: Executor, orders: SimpleQueue[Job | None], ended: SimpleQueue[Ended], own: bool) -> None:
+    """Runs on a thread of its own, where no signal raises.
+
+    An interrupt inside a future's methods can leave its lock held, and the pool's shutdown then waits for ever.
+    """
+    running: set[Future[Result]] = set()
+
+    def end(job: Job, future: Future[Result]) -> None:
+        running.discard(future)
+        ended.put((job, future))
+
+    while (job := orders.get()) is not None:
+        try:
+            # Ctrl-C reaches every process of the terminal, and only this one should act on it.
+            with _interrupts_held() if own else nullcontext():
+                running.add(future := executor.submit(run, job))
+            future.add_done_callback(partial(end, job))
+        except Exception as error:
+            ended.put((job, error))
+    for future in () if own else running.copy():  # in a pool of our own, killing the workers ends them
+        future.cancel()
+
+
+def _on(executor: Executor, jobs: list[Job], crashed: list[Job], own: bool = False) -> Iterator[tuple[Job, Result]]:
+    orders, ended, waiting = SimpleQueue[Job | None](), SimpleQueue[Ended](), iter(jobs)
+    submitter = threading.Thread(target=_submit, args=(executor, orders, ended, own), daemon=True)
+    submitter.start()
     try:
-        while True:
-            for job in islice(waiting, IN_FLIGHT - len(running)):
-                try:
-                    running[executor.submit(run, job)] = job
-                except BrokenExecutor:
-                    crashed.append(job)
-            if not running:
-                crashed += waiting
-                return
-            for future in wait(running, POLL_SECONDS, return_when=FIRST_COMPLETED).done:
-                job, error = running.pop(future), future.exception()
-                if isinstance(error, BrokenExecutor):
-                    crashed.append(job)
-                else:
-                    yield job, _failure(job, error) if error else future.result()
+        for job in islice(waiting, IN_FLIGHT):
+            orders.put(job)
+        for _ in jobs:
+            job, future = _next(ended)
+            if isinstance(error := future if isinstance(future, Exception) else future.exception(), BrokenExecutor):
+                crashed.append(job)
+            elif isinstance(future, Exception):
+                raise future
+            else:
+                yield job, _failure(job, error) if error else future.result()
+            if (following := next(waiting, None)) is not None:
+                orders.put(following)
     finally:
-        for future in running if cancel else ():
-            future.cancel()
+        orders.put(None)
+        submitter.join()
+
+
+def _next(ended: SimpleQueue[Ended]) -> Ended:
+    while True:
+        with suppress(Empty):
+            return ended.get(timeout=POLL_SECONDS)
 
 
 @contextmanager
@@ -88,13 +121,16 @@ def _on_new_pool(workers: int, jobs: list[Job], crashed: list[Job]) -> Iterator[
     # loky, unlike multiprocessing, neither forks Polars' threads nor imports the user's script again.
     from loky import ProcessPoolExecutor
 
+    others = threading.enumerate()
     pool = ProcessPoolExecutor(workers, env={"POLARS_MAX_THREADS": "1"})
     try:
-        with _interrupts_held():  # Ctrl-C reaches every process of the terminal, and only this one should act on it
-            pool.submit(int)
-        yield from _on(pool, jobs, crashed, cancel=False)  # killing the workers ends the futures
+        yield from _on(pool, jobs, crashed, own=True)
     finally:
         pool.shutdown(wait=True, kill_workers=True)
+        # loky does not wait for this thread, which frees its semaphores. An exit in the middle of that prints warnings.
+        for thread in threading.enumerate():
+            if thread.name == "QueueFeederThread" and thread not in others:
+                thread.join(timeout=1)
 
 
 def run_all(jobs: list[Job], executor: Executor | None) -> Generator[tuple[Job, Result], None, None]:

@@ -133,17 +133,7 @@ def test_offenders_are_grouped_across_sessions(tmp_path):
 
 def test_a_page_names_no_lever_whose_replay_saves_nothing(tmp_path):
     """A window of a few thousand tokens never reaches any trigger."""
-    s = (
-        Codex()
-        .prompt()
-        .output(3000)
-        .edit("a.js", [], ["x"])
-        .commit()
-        .prompt()
-        .say(times=4)
-        .edit("b.js", [], ["y"])
-        .load(tmp_path)
-    )
+    s = past_commit(bad=True).load(tmp_path)
     assert dict(s.findings()["kind", "lever"].rows())["past_commit"] == "compact_at"
     assert dict(replayed_findings(s)["kind", "lever"].rows())["past_commit"] is None
     s = Codex().prompt().output(9000).say(times=40).load(tmp_path)

@@ -41,9 +41,7 @@ _NO_FILE = _is("label", "search", "diagnostic")
 KINDS = {
     "no_cache": Kind(_is("cause", NEVER), "The cache never worked, so every call paid for its whole window"),
     "cache_expiry": Kind(_is("cause", IDLE), "The cache expired at {}", ("call", "calls")),
-    "cache_miss": Kind(
-        _is("charge", "cache_miss"), "The cache missed for a cause other than expiry at {}", ("call", "calls")
-    ),
+    "cache_miss": Kind(_is("charge", "cache_miss"), "The cache missed at {}, known expiries aside", ("call", "calls")),
     "past_commit": Kind(
         _is("category", NAMES["previous_episode"]), "The session went on past its commits", lever="compact_at"
     ),

@@ -113,8 +113,8 @@ class Simulation:
     def _cached(self, step: Step, prefix: int, tokens: int) -> int:
         if step.model != self.model:
             prefix = 0
-        expired = step.call in (self.misses or ()) and not step.voided
-        if self.books.hour_cache and expired and step.cache_life < step.idle <= HOUR_CACHE:
+        outlasted = self.books.hour_cache and step.cache_life < step.idle <= HOUR_CACHE
+        if outlasted and step.call in (self.misses or ()) and not step.voided:
             return max(round(self.costs.hour_hits * prefix), min(step.cached, prefix))
         if self.misses is None or not step.cache_known:
             return 0 if step.idle > step.cache_life or not self.caches else prefix
